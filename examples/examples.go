@@ -1,0 +1,10 @@
+// Package examples embeds the files that `atrium up --demo` uses, so that an
+// installed binary needs no copy of the repository.
+package examples
+
+import _ "embed"
+
+// Train is the compiled form of train.py, a small training pipeline.
+//
+//go:embed train.yaml
+var Train []byte

@@ -1,0 +1,79 @@
+package schedule
+
+import (
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ncruces/go-strftime"
+
+	"atrium.dev/atrium/internal/pipeline/value"
+)
+
+// Macros is what one scheduled run knows about itself.
+type Macros struct {
+	RunID string
+	// Index counts a schedule's runs from 1.
+	Index          int64
+	Scheduled, Now time.Time
+}
+
+var macro = regexp.MustCompile(`\[\[(RunUUID|Index)\]\]` +
+	`|\[\[(Scheduled|Current)Time(?:\.([^\]]+))?\]\]` +
+	`|\{\{\$\.(scheduled|current)Time\.strftime\('([^']*)'\)\}\}`)
+
+// Expand fills in the macros of every string in the parameters, at any depth.
+// Text that only resembles a macro stays as it is.
+func (m Macros) Expand(parameters map[string]value.Value) map[string]value.Value {
+	expanded := make(map[string]value.Value, len(parameters))
+	for name, given := range parameters {
+		expanded[name] = given
+		var tree any
+		decoder := json.NewDecoder(strings.NewReader(given.JSON()))
+		decoder.UseNumber()
+		if decoder.Decode(&tree) == nil {
+			// A decoded tree always encodes.
+			expanded[name], _ = value.Of(m.walk(tree))
+		}
+	}
+	return expanded
+}
+
+func (m Macros) walk(tree any) any {
+	switch node := tree.(type) {
+	case string:
+		return macro.ReplaceAllStringFunc(node, m.replace)
+	case []any:
+		for i := range node {
+			node[i] = m.walk(node[i])
+		}
+	case map[string]any:
+		for key := range node {
+			node[key] = m.walk(node[key])
+		}
+	}
+	return tree
+}
+
+// replace writes times in UTC, as Kubeflow Pipelines does.
+func (m Macros) replace(text string) string {
+	parts := macro.FindStringSubmatch(text)
+	plain, goTime, goLayout, cTime, cLayout := parts[1], parts[2], parts[3], parts[4], parts[5]
+	moment := m.Now.UTC()
+	if goTime == "Scheduled" || cTime == "scheduled" {
+		moment = m.Scheduled.UTC()
+	}
+	switch {
+	case plain == "RunUUID":
+		return m.RunID
+	case plain == "Index":
+		return strconv.FormatInt(m.Index, 10)
+	case cTime != "":
+		return strftime.Format(cLayout, moment)
+	case goLayout != "":
+		return moment.Format(goLayout)
+	}
+	return moment.Format("20060102150405")
+}
