@@ -7,8 +7,10 @@ package listing
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
+	"slices"
+
+	"atrium.dev/atrium/internal/database"
 )
 
 // The number of items on a page.
@@ -64,7 +66,7 @@ type Table[T any] struct {
 	// From and Columns are the SQL after FROM and after SELECT.
 	From, Columns string
 	// Scan reads Columns from one row.
-	Scan func(scan func(into ...any) error) (T, error)
+	Scan func(database.Scanner) (T, error)
 	// Fields maps the keys that clients use to columns. It must hold "id", a
 	// unique Text that breaks ties, and "created_at", the default order.
 	Fields map[string]Field
@@ -80,14 +82,8 @@ type Scope struct {
 // InTenant is the scope of one tenant's rows.
 func InTenant(key string) Scope { return Scope{Where: "tenant = $1", Args: []any{key}} }
 
-// Querier is a database or a transaction.
-type Querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
-
 // List returns the page of the table's rows in scope that the query asks for.
-func (t Table[T]) List(ctx context.Context, db Querier, scope Scope, query Query) (Page[T], error) {
+func (t Table[T]) List(ctx context.Context, db database.Querier, scope Scope, query Query) (Page[T], error) {
 	plan, err := newPlan(t.Fields, scope, query)
 	if err != nil {
 		return Page[T]{}, err
@@ -102,43 +98,40 @@ func (t Table[T]) List(ctx context.Context, db Querier, scope Scope, query Query
 		page.Total = len(page.Items)
 	default:
 		statement, args := plan.count(t.From)
-		if err := db.QueryRowContext(ctx, statement, args...).Scan(&page.Total); err != nil {
+		if err := db.QueryRow(ctx, statement, args...).Scan(&page.Total); err != nil {
 			return Page[T]{}, fmt.Errorf("counting %s: %w", t.From, err)
 		}
 	}
 	return page, nil
 }
 
-func (t Table[T]) read(ctx context.Context, db Querier, plan *plan) (Page[T], error) {
+func (t Table[T]) read(ctx context.Context, db database.Querier, plan *plan) (Page[T], error) {
 	var page Page[T]
-	statement, args := plan.page(t.From, t.Columns)
-	rows, err := db.QueryContext(ctx, statement, args...)
-	if err != nil {
-		return page, err
-	}
-	defer rows.Close()
-
 	var last position
 	var sortValue any = &last.Number
 	if plan.sort.Kind == Text {
 		sortValue = &last.Text
 	}
-	scan := func(into ...any) error {
-		return rows.Scan(append(into[:len(into):len(into)], sortValue, &last.ID)...)
-	}
-	for rows.Next() {
+	statement, args := plan.page(t.From, t.Columns)
+	err := db.Query(ctx, func(row database.Scanner) (err error) {
 		if len(page.Items) == plan.size {
 			page.NextPageToken, err = plan.tokenAfter(last)
-			return page, err
+			return err
 		}
-		item, err := t.Scan(scan)
-		if err != nil {
-			return page, err
-		}
+		item, err := t.Scan(widened{row, []any{sortValue, &last.ID}})
 		page.Items = append(page.Items, item)
-	}
-	return page, rows.Err()
+		return err
+	}, statement, args...)
+	return page, err
 }
+
+// widened is a row with further columns that its reader does not know of.
+type widened struct {
+	row  database.Scanner
+	more []any
+}
+
+func (w widened) Scan(into ...any) error { return w.row.Scan(slices.Concat(into, w.more)...) }
 
 // Map converts the items of a page.
 func Map[T, U any](page Page[T], convert func(T) U) Page[U] {
@@ -147,4 +140,13 @@ func Map[T, U any](page Page[T], convert func(T) U) Page[U] {
 		items[i] = convert(item)
 	}
 	return Page[U]{Items: items, Total: page.Total, NextPageToken: page.NextPageToken}
+}
+
+// And returns the query with one more predicate. A page token that comes alone
+// remembers the whole filter, and needs none.
+func (q Query) And(predicate Predicate) Query {
+	if q.PageToken == "" || len(q.Filter) > 0 {
+		q.Filter = append(slices.Clone(q.Filter), predicate)
+	}
+	return q
 }

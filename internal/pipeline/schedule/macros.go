@@ -1,10 +1,8 @@
 package schedule
 
 import (
-	"encoding/json"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ncruces/go-strftime"
@@ -29,32 +27,9 @@ var macro = regexp.MustCompile(`\[\[(RunUUID|Index)\]\]` +
 func (m Macros) Expand(parameters map[string]value.Value) map[string]value.Value {
 	expanded := make(map[string]value.Value, len(parameters))
 	for name, given := range parameters {
-		expanded[name] = given
-		var tree any
-		decoder := json.NewDecoder(strings.NewReader(given.JSON()))
-		decoder.UseNumber()
-		if decoder.Decode(&tree) == nil {
-			// A decoded tree always encodes.
-			expanded[name], _ = value.Of(m.walk(tree))
-		}
+		expanded[name], _ = given.MapStrings(func(text string) (string, error) { return macro.ReplaceAllStringFunc(text, m.replace), nil })
 	}
 	return expanded
-}
-
-func (m Macros) walk(tree any) any {
-	switch node := tree.(type) {
-	case string:
-		return macro.ReplaceAllStringFunc(node, m.replace)
-	case []any:
-		for i := range node {
-			node[i] = m.walk(node[i])
-		}
-	case map[string]any:
-		for key := range node {
-			node[key] = m.walk(node[key])
-		}
-	}
-	return tree
 }
 
 // replace writes times in UTC, as Kubeflow Pipelines does.

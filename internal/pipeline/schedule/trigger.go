@@ -23,11 +23,11 @@ type Trigger struct {
 	// Cron has five fields, six with seconds first, or is a word such as @daily.
 	Cron string `json:"cron,omitempty"`
 	// TimeZone is the IANA zone that Cron is read in, and UTC if empty.
-	TimeZone        string `json:"time_zone,omitempty"`
-	IntervalSeconds int64  `json:"interval_seconds,omitempty"`
+	TimeZone        string `json:"timeZone,omitempty"`
+	IntervalSeconds int64  `json:"intervalSeconds,omitempty"`
 	// Slots come after StartAt and no later than EndAt, where those are set.
-	StartAt time.Time `json:"start_at,omitzero"`
-	EndAt   time.Time `json:"end_at,omitzero"`
+	StartAt time.Time `json:"startAt,omitzero"`
+	EndAt   time.Time `json:"endAt,omitzero"`
 }
 
 // Timetable is the slots of a valid trigger. A slot is the time that one run

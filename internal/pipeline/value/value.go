@@ -46,7 +46,7 @@ func Parse(data []byte) (Value, error) {
 	if tree == nil {
 		return Value{}, nil
 	}
-	tree, err := respell(tree)
+	tree, err := mapLeaves(tree, respell)
 	if err != nil {
 		return Value{}, err
 	}
@@ -175,25 +175,13 @@ func encode(tree any) Value {
 	return Value{strings.TrimSuffix(text.String(), "\n")}
 }
 
-// respell puts every number of a decoded tree in its canonical form.
-func respell(tree any) (_ any, err error) {
-	switch node := tree.(type) {
-	case json.Number:
-		return respellNumber(string(node))
-	case []any:
-		for i := range node {
-			if node[i], err = respell(node[i]); err != nil {
-				return nil, err
-			}
-		}
-	case map[string]any:
-		for key := range node {
-			if node[key], err = respell(node[key]); err != nil {
-				return nil, err
-			}
-		}
+// respell puts a number of a decoded tree in its canonical form.
+func respell(leaf any) (any, error) {
+	number, isNumber := leaf.(json.Number)
+	if !isNumber {
+		return leaf, nil
 	}
-	return tree, nil
+	return respellNumber(string(number))
 }
 
 func respellNumber(text string) (any, error) {

@@ -1,0 +1,24 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Key returns the secret of that name, which all replicas share. The first to
+// ask stores what generate makes.
+func (db *DB) Key(ctx context.Context, name string, generate func() ([]byte, error)) ([]byte, error) {
+	const read = "SELECT secret FROM server_keys WHERE name = $1"
+	secret, err := Column[[]byte](db.QueryRow(ctx, read, name))
+	if !errors.Is(err, sql.ErrNoRows) {
+		return secret, err
+	}
+	if secret, err = generate(); err != nil {
+		return nil, err
+	}
+	if _, err := db.Exec(ctx, "INSERT INTO server_keys (name, secret) VALUES ($1, $2) ON CONFLICT DO NOTHING", name, secret); err != nil {
+		return nil, err
+	}
+	return Column[[]byte](db.QueryRow(ctx, read, name))
+}
