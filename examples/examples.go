@@ -8,3 +8,8 @@ import _ "embed"
 //
 //go:embed train.yaml
 var Train []byte
+
+// Tenants is two example Tenants.
+//
+//go:embed tenants.yaml
+var Tenants []byte

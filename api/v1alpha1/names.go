@@ -1,0 +1,45 @@
+package v1alpha1
+
+// Labels, annotations and object names that users and other programs may rely on.
+const (
+	// TenantLabel names the tenant on its namespace and on what Atrium makes for it.
+	TenantLabel = "atrium.dev/tenant"
+
+	// DataIDAnnotation repeats a Tenant's status.dataID on its namespace, where
+	// it outlives the Tenant.
+	DataIDAnnotation = "atrium.dev/data-id"
+
+	// PurgeAnnotation makes a Tenant's deletion destroy its namespace and stored
+	// data. Its value must be the Tenant's status.dataID, so that a copied
+	// manifest cannot destroy other data.
+	PurgeAnnotation = "atrium.dev/purge"
+
+	// RestoringAnnotation keeps Atrium's controllers off a resource until a
+	// restore has put back its status.
+	RestoringAnnotation = "atrium.dev/restoring"
+
+	// TenantFinalizer holds a deleted Tenant until its members have lost access.
+	TenantFinalizer = "atrium.dev/tenant"
+
+	// PipelineRunnerServiceAccount runs a tenant's pipeline tasks. It is an
+	// editor of the tenant.
+	PipelineRunnerServiceAccount = "pipeline-runner"
+
+	// AdministratorsGroup may create Tenants and act in all of them.
+	AdministratorsGroup = "atrium:administrators"
+)
+
+// ConditionReady is true when a resource is usable as its spec describes.
+const ConditionReady = "Ready"
+
+// The reasons of a Tenant's Ready condition.
+const (
+	ReasonProvisioned          = "Provisioned"
+	ReasonProvisioning         = "Provisioning"
+	ReasonNamespaceExists      = "NamespaceExists"
+	ReasonNamespaceTerminating = "NamespaceTerminating"
+	ReasonSystemNamespace      = "SystemNamespace"
+	ReasonDataConflict         = "DataConflict"
+	ReasonRejected             = "Rejected"
+	ReasonPurging              = "Purging"
+)

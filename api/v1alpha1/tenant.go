@@ -1,0 +1,227 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Tenant is a team's share of the cluster: a namespace of the same name, the
+// people who may use it, and its limits.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=atrium
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')",message="the name is also a namespace's: use at most 63 lower-case letters, digits and hyphens"
+// +kubebuilder:validation:XValidation:rule="!(self.metadata.name in ['default', 'atrium-system', 'kubeflow', 'openshift']) && !self.metadata.name.startsWith('kube-') && !self.metadata.name.startsWith('openshift-')",message="the name is reserved for a system namespace"
+type Tenant struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	// +kubebuilder:default={}
+	Spec TenantSpec `json:"spec,omitzero"`
+	// +optional
+	Status TenantStatus `json:"status,omitzero"`
+}
+
+// TenantSpec is set by an administrator. A tenant's admin may change members
+// and nothing else.
+type TenantSpec struct {
+	// Members are the users and groups who may use the tenant. Someone who
+	// matches several entries has the rights of them all.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5000
+	Members []Member `json:"members,omitempty"`
+
+	// Quota limits the tenant as a whole, with the keys of a ResourceQuota.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=24
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k.contains('/') || k.matches('^((requests[.]|limits[.])?(cpu|memory|ephemeral-storage)|(requests[.])?hugepages-.+|requests[.]storage|pods|services([.](nodeports|loadbalancers))?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas)$'))",message="keys must be those of a ResourceQuota, such as requests.cpu, limits.memory, requests.storage, requests.nvidia.com/gpu or pods"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int ? self[k] >= 0 : !quantity(self[k]).isLessThan(quantity('0')))",message="amounts must be quantities of zero or more, such as 20, 500m or 64Gi"
+	Quota corev1.ResourceList `json:"quota,omitempty"`
+
+	// ContainerDefaults are the requests and limits of a container that states
+	// none. Whatever the quota requires and this omits gets a small default.
+	// +optional
+	ContainerDefaults ContainerDefaults `json:"containerDefaults,omitzero"`
+
+	// Pipelines limits the tenant's pipeline runs.
+	// +optional
+	// +kubebuilder:default={}
+	Pipelines PipelineLimits `json:"pipelines,omitzero"`
+
+	// AdoptNamespace lets the Tenant take over a namespace of its name that
+	// exists already, with everything in it. That includes the runs and
+	// artifacts kept from a deleted Tenant.
+	// +optional
+	AdoptNamespace bool `json:"adoptNamespace,omitempty"`
+
+	// AllowedNamespaces may connect to the tenant's pods, besides the tenant
+	// itself and Atrium.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`
+	AllowedNamespaces []string `json:"allowedNamespaces,omitempty"`
+
+	// NodeSelector is added to every new pod of the tenant. A pod that gives one
+	// of its keys another value is refused.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !format.qualifiedName().validate(k).hasValue())",message="keys must be label keys, such as example.com/pool"
+	NodeSelector map[string]LabelValue `json:"nodeSelector,omitempty"`
+
+	// Tolerations are added to every new pod of the tenant.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Tolerations []Toleration `json:"tolerations,omitempty"`
+
+	// ServiceAccountAnnotations are set on the service accounts default and
+	// pipeline-runner, typically for a cloud's workload identity.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !format.qualifiedName().validate(k).hasValue())",message="keys must be annotation keys, such as eks.amazonaws.com/role-arn"
+	ServiceAccountAnnotations map[string]string `json:"serviceAccountAnnotations,omitempty"`
+}
+
+// Role is a set of rights within one tenant.
+//
+// +kubebuilder:validation:Enum=admin;editor;viewer
+type Role string
+
+// The roles of a tenant's members.
+const (
+	// RoleAdmin is an editor who also manages members and reads the audit trail.
+	RoleAdmin Role = "admin"
+	// RoleEditor runs pipelines and pods, and reads and writes Secrets.
+	RoleEditor Role = "editor"
+	// RoleViewer reads everything but Secrets, and changes nothing.
+	RoleViewer Role = "viewer"
+)
+
+// Roles lists every role, the strongest first.
+func Roles() []Role { return []Role{RoleAdmin, RoleEditor, RoleViewer} }
+
+// Member gives one user or one group a role.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.user) != has(self.group)",message="name either a user or a group"
+type Member struct {
+	// User is a name as it signs in, or system:serviceaccount:NAMESPACE:NAME.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=320
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('system:') || self.startsWith('system:serviceaccount:')",message="of the system: names, only a service account can be a member"
+	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[^\pC\pZ](\PC*[^\pC\pZ])?$')`,message="must have no control characters and no space at either end"
+	User string `json:"user,omitempty"`
+
+	// Group is a group's name as the sign-in reports it.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=320
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('system:')",message="a system: group cannot be a member"
+	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[^\pC\pZ](\PC*[^\pC\pZ])?$')`,message="must have no control characters and no space at either end"
+	Group string `json:"group,omitempty"`
+
+	// Role is what the member may do.
+	Role Role `json:"role"`
+}
+
+// ContainerDefaults fills in what a container leaves out.
+type ContainerDefaults struct {
+	// +optional
+	// +kubebuilder:validation:MaxProperties=3
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['cpu', 'memory', 'ephemeral-storage'])",message="keys must be cpu, memory or ephemeral-storage"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int ? self[k] >= 0 : !quantity(self[k]).isLessThan(quantity('0')))",message="amounts must be quantities of zero or more, such as 500m or 1Gi"
+	Requests corev1.ResourceList `json:"requests,omitempty"`
+
+	// +optional
+	// +kubebuilder:validation:MaxProperties=3
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['cpu', 'memory', 'ephemeral-storage'])",message="keys must be cpu, memory or ephemeral-storage"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int ? self[k] >= 0 : !quantity(self[k]).isLessThan(quantity('0')))",message="amounts must be quantities of zero or more, such as 500m or 1Gi"
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+}
+
+// PipelineLimits bounds what a tenant's pipeline runs use.
+type PipelineLimits struct {
+	// MaxRunningTasks is how many of the tenant's tasks run at once. The rest wait.
+	// +optional
+	// +kubebuilder:default=50
+	// +kubebuilder:validation:Minimum=1
+	MaxRunningTasks int32 `json:"maxRunningTasks,omitempty"`
+
+	// Retention is how long a finished run and its artifacts are kept, such as
+	// 720h. Without it they are kept until someone deletes them.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?[hms])+$') && duration(self) >= duration('1s')",message="must be a time in hours, minutes or seconds, such as 720h"
+	Retention *metav1.Duration `json:"retention,omitempty"`
+}
+
+// LabelValue is the value of a Kubernetes label or taint.
+//
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:Pattern=`^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$`
+type LabelValue string
+
+// Toleration has the fields of a pod's toleration. It is a type of its own so
+// that a mistake is refused in the Tenant rather than in each of its pods.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.key) || self.operator == 'Exists'",message="a toleration without a key needs the operator Exists"
+// +kubebuilder:validation:XValidation:rule="self.operator != 'Exists' || !has(self.value) || size(self.value) == 0",message="the operator Exists takes no value"
+// +kubebuilder:validation:XValidation:rule="!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')",message="tolerationSeconds needs the effect NoExecute"
+type Toleration struct {
+	// Key is the taint's key. Without it, every taint is tolerated.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="!format.qualifiedName().validate(self).hasValue()",message="must be a taint's key, such as nvidia.com/gpu"
+	Key string `json:"key,omitempty"`
+
+	// +optional
+	// +kubebuilder:default=Equal
+	// +kubebuilder:validation:Enum=Equal;Exists
+	Operator corev1.TolerationOperator `json:"operator,omitempty"`
+
+	// +optional
+	Value LabelValue `json:"value,omitempty"`
+
+	// Effect is the taint's effect. Without it, every effect is tolerated.
+	// +optional
+	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
+	Effect corev1.TaintEffect `json:"effect,omitempty"`
+
+	// TolerationSeconds is how long a pod stays on a node after it is tainted.
+	// +optional
+	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
+}
+
+// TenantStatus is written by Atrium.
+type TenantStatus struct {
+	// DataID keys every run, artifact and other record that Atrium stores for the
+	// tenant. A later Tenant of the same name gets another, unless it adopts the
+	// kept namespace. It is empty until the Tenant has its namespace.
+	// +optional
+	// +kubebuilder:validation:Pattern=`^[a-z0-9][-a-z0-9]{7,62}$`
+	DataID string `json:"dataID,omitempty"`
+
+	// Conditions holds Ready, whose message says what to do when it is false.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// TenantList is a list of Tenants.
+//
+// +kubebuilder:object:root=true
+type TenantList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Tenant `json:"items"`
+}

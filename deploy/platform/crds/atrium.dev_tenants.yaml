@@ -1,0 +1,370 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: tenants.atrium.dev
+spec:
+  group: atrium.dev
+  names:
+    categories:
+    - atrium
+    kind: Tenant
+    listKind: TenantList
+    plural: tenants
+    singular: tenant
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Tenant is a team's share of the cluster: a namespace of the same name, the
+          people who may use it, and its limits.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: |-
+              TenantSpec is set by an administrator. A tenant's admin may change members
+              and nothing else.
+            properties:
+              adoptNamespace:
+                description: |-
+                  AdoptNamespace lets the Tenant take over a namespace of its name that
+                  exists already, with everything in it. That includes the runs and
+                  artifacts kept from a deleted Tenant.
+                type: boolean
+              allowedNamespaces:
+                description: |-
+                  AllowedNamespaces may connect to the tenant's pods, besides the tenant
+                  itself and Atrium.
+                items:
+                  pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+              containerDefaults:
+                description: |-
+                  ContainerDefaults are the requests and limits of a container that states
+                  none. Whatever the quota requires and this omits gets a small default.
+                properties:
+                  limits:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: ResourceList is a set of (resource name, quantity)
+                      pairs.
+                    maxProperties: 3
+                    type: object
+                    x-kubernetes-validations:
+                    - message: keys must be cpu, memory or ephemeral-storage
+                      rule: self.all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
+                    - message: amounts must be quantities of zero or more, such as
+                        500m or 1Gi
+                      rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : sign(quantity(self[k]))
+                        >= 0)'
+                  requests:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: ResourceList is a set of (resource name, quantity)
+                      pairs.
+                    maxProperties: 3
+                    type: object
+                    x-kubernetes-validations:
+                    - message: keys must be cpu, memory or ephemeral-storage
+                      rule: self.all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
+                    - message: amounts must be quantities of zero or more, such as
+                        500m or 1Gi
+                      rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : sign(quantity(self[k]))
+                        >= 0)'
+                type: object
+              members:
+                description: |-
+                  Members are the users and groups who may use the tenant. Someone who
+                  matches several entries has the rights of them all.
+                items:
+                  description: Member gives one user or one group a role.
+                  properties:
+                    group:
+                      description: Group is a group's name as the sign-in reports
+                        it.
+                      maxLength: 320
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'a system: group cannot be a member'
+                        rule: '!self.startsWith(''system:'')'
+                      - message: must have no control characters and no space at either
+                          end
+                        rule: self.matches(r'^[^\pC\pZ](\PC*[^\pC\pZ])?$')
+                    role:
+                      description: Role is what the member may do.
+                      enum:
+                      - admin
+                      - editor
+                      - viewer
+                      type: string
+                    user:
+                      description: User is a name as it signs in, or system:serviceaccount:NAMESPACE:NAME.
+                      maxLength: 320
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'of the system: names, only a service account can
+                          be a member'
+                        rule: '!self.startsWith(''system:'') || self.startsWith(''system:serviceaccount:'')'
+                      - message: must have no control characters and no space at either
+                          end
+                        rule: self.matches(r'^[^\pC\pZ](\PC*[^\pC\pZ])?$')
+                  required:
+                  - role
+                  type: object
+                  x-kubernetes-validations:
+                  - message: name either a user or a group
+                    rule: has(self.user) != has(self.group)
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-type: atomic
+              nodeSelector:
+                additionalProperties:
+                  description: LabelValue is the value of a Kubernetes label or taint.
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                  type: string
+                description: |-
+                  NodeSelector is added to every new pod of the tenant. A pod that gives one
+                  of its keys another value is refused.
+                maxProperties: 16
+                type: object
+                x-kubernetes-validations:
+                - message: keys must be label keys, such as example.com/pool
+                  rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+              pipelines:
+                default: {}
+                description: Pipelines limits the tenant's pipeline runs.
+                properties:
+                  maxRunningTasks:
+                    default: 50
+                    description: MaxRunningTasks is how many of the tenant's tasks
+                      run at once. The rest wait.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  retention:
+                    description: |-
+                      Retention is how long a finished run and its artifacts are kept, such as
+                      720h. Without it they are kept until someone deletes them.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a time in hours, minutes or seconds, such as
+                        720h
+                      rule: self.matches('^([0-9]+([.][0-9]+)?[hms])+$') && duration(self)
+                        >= duration('1s')
+                type: object
+              quota:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Quota limits the tenant as a whole, with the keys of
+                  a ResourceQuota.
+                maxProperties: 24
+                type: object
+                x-kubernetes-validations:
+                - message: keys must be those of a ResourceQuota, such as requests.cpu,
+                    limits.memory, requests.storage, requests.nvidia.com/gpu or pods
+                  rule: self.all(k, k.contains('/') || k.matches('^((requests[.]|limits[.])?(cpu|memory|ephemeral-storage)|(requests[.])?hugepages-.+|requests[.]storage|pods|services([.](nodeports|loadbalancers))?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas)$'))
+                - message: amounts must be quantities of zero or more, such as 20,
+                    500m or 64Gi
+                  rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : sign(quantity(self[k]))
+                    >= 0)'
+              serviceAccountAnnotations:
+                additionalProperties:
+                  type: string
+                description: |-
+                  ServiceAccountAnnotations are set on the service accounts default and
+                  pipeline-runner, typically for a cloud's workload identity.
+                maxProperties: 16
+                type: object
+                x-kubernetes-validations:
+                - message: keys must be annotation keys, such as eks.amazonaws.com/role-arn
+                  rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+              tolerations:
+                description: Tolerations are added to every new pod of the tenant.
+                items:
+                  description: |-
+                    Toleration has the fields of a pod's toleration. It is a type of its own so
+                    that a mistake is refused in the Tenant rather than in each of its pods.
+                  properties:
+                    effect:
+                      description: Effect is the taint's effect. Without it, every
+                        effect is tolerated.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: Key is the taint's key. Without it, every taint
+                        is tolerated.
+                      maxLength: 317
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a taint's key, such as nvidia.com/gpu
+                        rule: '!format.qualifiedName().validate(self).hasValue()'
+                    operator:
+                      default: Equal
+                      description: A toleration operator is the set of operators that
+                        can be used in a toleration.
+                      enum:
+                      - Equal
+                      - Exists
+                      type: string
+                    tolerationSeconds:
+                      description: TolerationSeconds is how long a pod stays on a
+                        node after it is tainted.
+                      format: int64
+                      type: integer
+                    value:
+                      description: LabelValue is the value of a Kubernetes label or
+                        taint.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a toleration without a key needs the operator Exists
+                    rule: has(self.key) || self.operator == 'Exists'
+                  - message: the operator Exists takes no value
+                    rule: self.operator != 'Exists' || !has(self.value) || size(self.value)
+                      == 0
+                  - message: tolerationSeconds needs the effect NoExecute
+                    rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect
+                      == ''NoExecute'')'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+          status:
+            description: TenantStatus is written by Atrium.
+            properties:
+              conditions:
+                description: Conditions holds Ready, whose message says what to do
+                  when it is false.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              dataID:
+                description: |-
+                  DataID keys every run, artifact and other record that Atrium stores for the
+                  tenant. A later Tenant of the same name gets another, unless it adopts the
+                  kept namespace. It is empty until the Tenant has its namespace.
+                pattern: ^[a-z0-9][-a-z0-9]{7,62}$
+                type: string
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: 'the name is also a namespace''s: use at most 63 lower-case letters,
+            digits and hyphens'
+          rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+        - message: the name is reserved for a system namespace
+          rule: '!(self.metadata.name in [''default'', ''atrium-system'', ''kubeflow'',
+            ''openshift'']) && !self.metadata.name.startsWith(''kube-'') && !self.metadata.name.startsWith(''openshift-'')'
+    served: true
+    storage: true
+    subresources:
+      status: {}

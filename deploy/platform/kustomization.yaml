@@ -1,0 +1,14 @@
+# What Atrium needs in a cluster before its server starts.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs:
+      app.kubernetes.io/part-of: atrium
+resources:
+  - crds/atrium.dev_tenants.yaml
+  - namespace.yaml
+  - server-rights.yaml
+  - tenant-roles.yaml
+  - administrators.yaml
+  - policies.yaml
+  - webhooks.yaml

@@ -1,0 +1,93 @@
+# The rights of the Atrium server. docs/install.md explains the strong ones.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-server
+rules:
+  # The gateway learns who a caller is, asks what they may do, and acts as them.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [users, groups, serviceaccounts]
+    verbs: [impersonate]
+
+  # The tenant controller.
+  - apiGroups: [atrium.dev]
+    resources: [tenants]
+    verbs: [get, list, watch, update, patch]
+  - apiGroups: [atrium.dev]
+    resources: [tenants/status]
+    verbs: [update, patch]
+  - apiGroups: [""]
+    resources: [namespaces, resourcequotas, limitranges]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings, clusterroles, clusterrolebindings]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [atrium-tenant-admin, atrium-tenant-editor, atrium-tenant-viewer]
+    verbs: [bind]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [atrium]
+    verbs: [get, update]
+
+  # The pipeline engine watches and cleans up. What a run makes or reads, it
+  # makes or reads as the tenant.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, delete, deletecollection]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [delete]
+
+  # To tell whose an address is.
+  - apiGroups: [""]
+    resources: [services, nodes]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: atrium-server
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: atrium-server}
+subjects:
+  - {kind: ServiceAccount, name: atrium, namespace: atrium-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: atrium-server
+  namespace: atrium-system
+rules:
+  # Leader election.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # Keys and certificates that the replicas share.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: atrium-server
+  namespace: atrium-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: atrium-server}
+subjects:
+  - {kind: ServiceAccount, name: atrium, namespace: atrium-system}

@@ -1,0 +1,130 @@
+# The roles of a tenant's members. To add rights to one, label a ClusterRole
+# atrium.dev/aggregate-to-ROLE: "true"; the stronger roles gain them too.
+#
+# They are not built on Kubernetes' edit and admin, which could remove the
+# tenant's network policy, change its service accounts and bind other people.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-tenant-viewer
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {atrium.dev/aggregate-to-viewer: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-tenant-editor
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {atrium.dev/aggregate-to-viewer: "true"}
+    - matchLabels: {atrium.dev/aggregate-to-editor: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-tenant-admin
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {atrium.dev/aggregate-to-viewer: "true"}
+    - matchLabels: {atrium.dev/aggregate-to-editor: "true"}
+    - matchLabels: {atrium.dev/aggregate-to-admin: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-aggregate-to-viewer
+  labels:
+    atrium.dev/aggregate-to-viewer: "true"
+rules:
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [pipelines, experiments, runs, jobs, artifacts]
+    verbs: [get, list]
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [runs]
+    verbs: [readArtifact]
+  - apiGroups: [""]
+    resources: [namespaces, pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods, configmaps, persistentvolumeclaims, services, serviceaccounts, resourcequotas, limitranges]
+    verbs: [get, list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-aggregate-to-editor
+  labels:
+    atrium.dev/aggregate-to-editor: "true"
+rules:
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [pipelines, experiments, runs, jobs, artifacts]
+    verbs: [create, update, delete]
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [experiments, runs]
+    verbs: [archive, unarchive]
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [runs]
+    verbs: [terminate, retry, reportMetrics]
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [jobs]
+    verbs: [enable, disable]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods, configmaps, secrets, persistentvolumeclaims, services]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [""]
+    resources: [pods/exec, pods/attach, pods/portforward]
+    verbs: [get, create]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [apps]
+    resources: [deployments/scale, replicasets/scale, statefulsets/scale]
+    verbs: [get, update, patch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-aggregate-to-admin
+  labels:
+    atrium.dev/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [pipelines]
+    verbs: [share]
+  - apiGroups: [atrium.dev]
+    resources: [auditevents]
+    verbs: [get, list]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [get, list, watch]
