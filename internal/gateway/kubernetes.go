@@ -1,0 +1,134 @@
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/client-go/rest"
+
+	"atrium.dev/atrium/api/v1alpha1"
+	"atrium.dev/atrium/internal/fault"
+	"atrium.dev/atrium/internal/identity"
+	"atrium.dev/atrium/internal/kube"
+)
+
+// KubernetesPath is where the Kubernetes API is served as the signed-in user.
+const KubernetesPath = "/kubernetes"
+
+// maxKubernetesBody is above the API server's own limit, which then applies.
+const maxKubernetesBody = 4 << 20
+
+// forwardedHeaders are all that reach Kubernetes. A list of what passes, unlike
+// one of what does not, also drops credentials that nobody thought of.
+var forwardedHeaders = []string{
+	"Accept", "Accept-Encoding", "Content-Type", "Content-Encoding", "User-Agent", "If-None-Match",
+	"Connection", "Upgrade", "X-Stream-Protocol-Version",
+	"Sec-Websocket-Key", "Sec-Websocket-Version", "Sec-Websocket-Protocol", "Sec-Websocket-Extensions",
+}
+
+var kubernetesRequests = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+
+type kubernetesProxy struct {
+	target *url.URL
+	// upgrading speaks HTTP/1.1, which exec and port-forward need.
+	plain, upgrading http.RoundTripper
+}
+
+// KubernetesRoute passes kubectl through to the API server of config.
+func KubernetesRoute(config *rest.Config) (Route, error) {
+	var proxy kubernetesProxy
+	var err error
+	if proxy.target, _, err = rest.DefaultServerUrlFor(config); err != nil {
+		return Route{}, err
+	}
+	config = kube.Impersonating(config)
+	if proxy.plain, err = rest.TransportFor(config); err != nil {
+		return Route{}, err
+	}
+	config.NextProtos = []string{"http/1.1"}
+	proxy.upgrading, err = rest.TransportFor(config)
+	return Route{Path: KubernetesPath + "/", MaxBody: maxKubernetesBody, Handle: proxy.serve, ErrorBody: kubernetesStatus}, err
+}
+
+func kubernetesStatus(problem Problem) any {
+	status := apierrors.NewGenericServerResponse(problem.Status, "", schema.GroupResource{}, "", "", 0, false).ErrStatus
+	status.TypeMeta, status.Message = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, problem.Message
+	return status
+}
+
+func (p kubernetesProxy) serve(w http.ResponseWriter, r *Request) error {
+	if r.Header.Get("Cookie") != "" {
+		return fault.Forbidden("%s takes no cookies; sign in with a token", KubernetesPath)
+	}
+	out := r.Clone(kube.As(r.Context(), r.User.Name, r.User.Groups...))
+	// What is judged here is exactly what is sent.
+	out.URL.Path, out.URL.RawPath = path.Clean(strings.TrimPrefix(r.URL.Path, KubernetesPath)), ""
+	info, err := kubernetesRequests.NewRequestInfo(out)
+	if err != nil {
+		return fault.Invalid("%w", err)
+	}
+	r.noteKubernetes(info)
+	if info.Verb == "proxy" || info.Subresource == "proxy" {
+		return fault.Forbidden("the proxy subresources are not served, because they would put a tenant's pages on Atrium's origin; use kubectl port-forward")
+	}
+	proxy := &httputil.ReverseProxy{
+		Transport: p.plain,
+		Rewrite: func(forward *httputil.ProxyRequest) {
+			forward.SetURL(p.target)
+			for name := range forward.Out.Header {
+				if !slices.Contains(forwardedHeaders, name) {
+					delete(forward.Out.Header, name)
+				}
+			}
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
+			err = fault.Unavailable("Kubernetes", cause)
+		},
+		ErrorLog: slog.NewLogLogger(r.gateway.Log.Handler(), slog.LevelDebug),
+	}
+	if r.Header.Get("Upgrade") != "" {
+		proxy.Transport = p.upgrading
+	}
+	proxy.ServeHTTP(w, out)
+	return err
+}
+
+// noteKubernetes finds the tenant that a request concerns, and whether the
+// audit trail should show it. Kubernetes itself authorizes it.
+func (r *Request) noteKubernetes(info *request.RequestInfo) {
+	reads := slices.Contains([]string{"get", "list", "watch"}, info.Verb)
+	changesNothing := r.URL.Query().Has("dryRun") || strings.HasPrefix(info.Resource, "selfsubject")
+	if info.IsResourceRequest && !changesNothing && (!reads || info.Resource == "secrets" || r.Header.Get("Upgrade") != "") {
+		r.action, r.object = "kubernetes."+info.Verb[:min(len(info.Verb), 20)], path.Join(info.Resource, info.Name, info.Subresource)
+	}
+	name := info.Namespace
+	if info.APIGroup == v1alpha1.GroupName && info.Resource == "tenants" {
+		name = info.Name
+	}
+	tenant, exists := r.gateway.Tenants.Named(name)
+	if !exists {
+		return
+	}
+	if r.tenant = tenant; tenant.RoleOf(r.User) == "" {
+		return
+	}
+	// Kubernetes authorizes a watch only when it starts.
+	stillMember := func(_ context.Context, user identity.User) error {
+		if now, exists := r.gateway.Tenants.Keyed(tenant.Key); !exists || now.RoleOf(user) == "" {
+			return fault.Forbidden("no longer a member of tenant %s", tenant.Name)
+		}
+		return nil
+	}
+	r.recheck.Store(&stillMember)
+}

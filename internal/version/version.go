@@ -1,0 +1,12 @@
+// Package version says which build of Atrium this is.
+package version
+
+import "runtime/debug"
+
+// String returns the module's version, which Go takes from the checkout's tag or commit.
+func String() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "development"
+}
