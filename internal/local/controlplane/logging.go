@@ -1,0 +1,35 @@
+package controlplane
+
+import (
+	"io"
+	_ "unsafe" // for go:linkname
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"google.golang.org/grpc/grpclog"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
+)
+
+// The API server's etcd client warns on standard error whenever a request is
+// cancelled, and offers no setting for that.
+//
+//go:linkname etcdClientLogger k8s.io/apiserver/pkg/storage/storagebackend/factory.etcd3ClientLogger
+var etcdClientLogger *zap.Logger
+
+// LogTo sends the process-wide logs of Kubernetes and gRPC to out, and returns
+// a logger for etcd that writes there too. Where Kubernetes would end the
+// process, it calls fatal instead.
+func LogTo(out io.Writer, fatal func()) *zap.Logger {
+	shared := zapcore.Lock(zapcore.AddSync(out))
+	klog.SetLogger(textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(shared))))
+	klog.OsExit = func(int) {
+		fatal()
+		select {} // The caller does not expect to go on.
+	}
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, shared))
+	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+	log := zap.New(zapcore.NewCore(encoder, shared, zap.WarnLevel)).Named("etcd")
+	etcdClientLogger = log.Named("client")
+	return log
+}

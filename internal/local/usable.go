@@ -1,0 +1,33 @@
+//go:build linux
+
+package local
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+)
+
+// waitUsable returns once the controllers have done what a first request
+// relies on: a pod needs its service account, and Kubernetes' admin role is
+// empty until it is aggregated from edit and view.
+func waitUsable(ctx context.Context, client kubernetes.Interface) error {
+	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		_, accountErr := client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+		admin, roleErr := client.RbacV1().ClusterRoles().Get(ctx, "admin", metav1.GetOptions{})
+		return accountErr == nil && roleErr == nil && slices.ContainsFunc(admin.Rules, readsLogs), nil
+	})
+	if err != nil {
+		return fmt.Errorf("the controllers did not start: %w", err)
+	}
+	return nil
+}
+
+// readsLogs picks a rule that reaches admin last, by way of view and edit.
+func readsLogs(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/log") }
