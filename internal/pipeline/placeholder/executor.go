@@ -1,7 +1,6 @@
 package placeholder
 
 import (
-	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -64,9 +63,12 @@ func (s *Scope) executorInput() string {
 func listOf(artifacts ...Artifact) artifactList {
 	list := artifactList{Artifacts: make([]runtimeArtifact, len(artifacts))}
 	for i, artifact := range artifacts {
+		uri := artifact.Path
+		if artifact.Remote {
+			uri = artifact.URI
+		}
 		list.Artifacts[i] = runtimeArtifact{
-			Name: artifact.Name, Type: artifactType{artifact.Type},
-			URI: cmp.Or(artifact.Path, artifact.URI), Metadata: metadataOf(artifact),
+			Name: artifact.Name, Type: artifactType{artifact.Type}, URI: uri, Metadata: metadataOf(artifact),
 		}
 	}
 	return list

@@ -37,8 +37,10 @@ type Scope struct {
 // Artifact is an artifact with its place in the task's file system.
 type Artifact struct {
 	value.Artifact
-	// Path is empty for an artifact that only refers to data elsewhere.
 	Path string
+	// Remote marks an artifact that only refers to data elsewhere, so that a
+	// program needs its URI and finds nothing at Path.
+	Remote bool
 }
 
 var globals = map[string]func(*Scope) string{
@@ -85,17 +87,12 @@ func (s *Scope) Command(command []string) ([]string, error) {
 	return arguments, nil
 }
 
-// Variable returns the value of an environment variable with its placeholders
-// filled in.
-func (s *Scope) Variable(name, template string) (string, error) {
-	filled, err := substitute(template, (&expansion{Scope: s}).fill)
-	if err != nil {
-		return "", fmt.Errorf("the variable %s: %w", name, err)
+// CheckVariable returns an error if no program can receive the variable.
+func CheckVariable(name, content string) error {
+	if err := passable(name + "=" + content); err != nil {
+		return fmt.Errorf("the variable %s %w", name, err)
 	}
-	if err := passable(name + "=" + filled); err != nil {
-		return "", fmt.Errorf("the variable %s %w", name, err)
-	}
-	return filled, nil
+	return nil
 }
 
 // passable returns the end of a sentence that says why Linux would not pass
@@ -198,8 +195,6 @@ func describe(artifacts []Artifact, r reference) (string, error) {
 	switch artifact := artifacts[0]; {
 	case r.field == "uri":
 		return artifact.URI, nil
-	case r.field == "path" && artifact.Path == "":
-		return "", fmt.Errorf("the %s %q has no path: it only refers to %s, which Atrium cannot read", r.subject, r.name, artifact.URI)
 	case r.field == "path":
 		return artifact.Path, nil
 	case r.keyed:

@@ -8,6 +8,8 @@ import "strconv"
 // The pod's environment tells the launcher where it is. Each path is the start
 // of its value, so that a node that runs pods as processes can translate it.
 const (
+	// EnvPrefix starts every such variable. The command sees none of them.
+	EnvPrefix = "ATRIUM_TASK_"
 	// EnvServer is the server's base URL as a pod reaches it.
 	EnvServer = "ATRIUM_TASK_SERVER"
 	// EnvCA holds PEM certificates to trust besides the image's own. Optional.
@@ -56,6 +58,12 @@ const (
 	// PathReport takes a POST of the Report.
 	PathReport = "/api/v1/task/report"
 )
+
+// ArtifactPrefix, plus an ID, is the URI of an artifact that Atrium stores.
+const ArtifactPrefix = "atrium://artifacts/"
+
+// ArtifactsDir, inside the work folder, holds each artifact as ID/NAME.
+const ArtifactsDir = "artifacts"
 
 // Headers that describe an artifact's content, for launchers and users alike.
 const (

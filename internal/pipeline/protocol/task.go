@@ -19,7 +19,7 @@ type Task struct {
 	// Command is the container's command followed by its arguments, with their
 	// placeholders not yet expanded.
 	Command []string `json:"command"`
-	// Env is added to the pod's environment, once its placeholders are expanded.
+	// Env is added to the pod's environment, exactly as it stands.
 	Env    map[string]string `json:"env,omitempty"`
 	Inputs value.Set         `json:"inputs"`
 	// OutputParameters and OutputArtifacts are what the component declares.
@@ -53,8 +53,9 @@ type OutputParameter struct {
 type OutputArtifact struct {
 	// Type is the schema title, such as system.Model.
 	Type string `json:"type"`
-	// ID is filled in by the server when the attempt is claimed.
-	ID string `json:"id,omitempty"`
+	// ID and URI are filled in by the server when the attempt is claimed.
+	ID  string `json:"id,omitempty"`
+	URI string `json:"uri,omitempty"`
 }
 
 // LogChunk is a piece of an attempt's log. Sending it twice does no harm.

@@ -1,0 +1,31 @@
+package protocol
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// MaxReportBytes bounds a Report as JSON, with its log and all escaping.
+const MaxReportBytes = 16 << 20
+
+// CheckSize returns an error if the report's outputs are past the limits.
+func (r Report) CheckSize() error {
+	total := 0
+	for _, name := range slices.Sorted(maps.Keys(r.Parameters)) {
+		if len(r.Parameters[name].Text()) > MaxParameterBytes {
+			return fmt.Errorf("the output %q: it is larger than %d MiB; pass large data as an artifact", name, MaxParameterBytes>>20)
+		}
+		total += len(r.Parameters[name].JSON())
+	}
+	for _, artifact := range r.Artifacts {
+		total += len(artifact.URI)
+		for key, entry := range artifact.Metadata {
+			total += len(key) + len(entry.JSON())
+		}
+	}
+	if total > MaxOutputBytes {
+		return fmt.Errorf("the output parameters and metadata come to more than %d MiB; pass large data as an artifact", MaxOutputBytes>>20)
+	}
+	return nil
+}
