@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atrium.dev/atrium/examples"
+	"atrium.dev/atrium/internal/client"
+	"atrium.dev/atrium/internal/manifest"
+	"atrium.dev/atrium/internal/pipeline/runapi"
+	"atrium.dev/atrium/internal/server"
+)
+
+// demoTenant is the one of examples.Tenants in which the demo runs.
+const demoTenant = "vision"
+
+func (a *app) upCommand() *cobra.Command {
+	var config server.Config
+	var demo bool
+	settings := pflag.NewFlagSet("", pflag.ContinueOnError)
+	command := local("up", "Run the whole platform on this machine, Kubernetes included", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if err := server.ReadVariables(settings, os.LookupEnv); err != nil {
+			return err
+		}
+		if host, _, err := net.SplitHostPort(config.Listen); err != nil || host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return errors.New("--listen must be a loopback address such as 127.0.0.1:8080, because whoever can run a pod here runs programs as you; to serve others, see `atrium install`")
+		}
+		var err error
+		if config.DataDir, err = dataDir(config.DataDir); err != nil {
+			return err
+		}
+		return a.up(ctx, config, func(admin client.Client) {
+			s := session{app: a, Client: admin}
+			if demo {
+				if err := s.demo(ctx); err != nil && ctx.Err() == nil {
+					a.progressf("The demo failed: %v", err)
+				}
+			}
+			s.welcome(config.DataDir, demo)
+		})
+	})
+	config.Flags(settings)
+	settings.StringVar(&config.Listen, "listen", "127.0.0.1:8080", "the loopback address to serve on")
+	settings.StringVar(&config.DataDir, "data-dir", "", "the `folder` for all state (default ~/.local/share/atrium)")
+	command.Flags().AddFlagSet(settings)
+	command.Flags().BoolVar(&demo, "demo", false, "create two example tenants, and run the example pipeline in one")
+	return command
+}
+
+func dataDir(given string) (string, error) {
+	if given == "" && os.Getenv("XDG_DATA_HOME") != "" {
+		given = filepath.Join(os.Getenv("XDG_DATA_HOME"), "atrium")
+	} else if given == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("give --data-dir: %w", err)
+		}
+		given = filepath.Join(home, ".local", "share", "atrium")
+	}
+	return filepath.Abs(given)
+}
+
+// demo leaves alone the example tenants that exist, whose members may have changed.
+func (s session) demo(ctx context.Context) error {
+	objects, err := manifest.Parse("tenants.yaml", examples.Tenants)
+	if err != nil {
+		return err
+	}
+	cluster, err := s.kubernetes(ctx)
+	if err != nil {
+		return err
+	}
+	objects = slices.DeleteFunc(objects, func(object manifest.Object) bool {
+		return cluster.Get(ctx, kubeclient.ObjectKeyFromObject(object), object.DeepCopy()) == nil
+	})
+	created, err := s.apply(ctx, objects, false)
+	for _, each := range created {
+		s.progressf("Created tenant %s.", each.Name)
+	}
+	if err != nil {
+		return err
+	}
+	s.tenantFlag = demoTenant
+	return s.submit(ctx, runapi.Submission{File: runapi.File{Name: "train.yaml", Content: examples.Train}}, true)
+}
+
+func (s session) welcome(dir string, demo bool) {
+	next := "atrium tenant create my-team"
+	if demo {
+		next = "atrium run list -n " + demoTenant
+	}
+	s.progressf(`
+Atrium is ready at %[1]s. Ctrl-C stops it.
+  Sign in    the atrium command is signed in as %[3]s; try: %[4]s
+  Token      %[2]s/admin.token
+  kubectl    export KUBECONFIG=%[2]s/kubeconfig
+  Logs       %[2]s/logs
+Pods run as your own processes, so tenants here are not isolated from each other or from you.`, s.Server, dir, administrator, next)
+}

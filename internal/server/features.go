@@ -1,0 +1,102 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"atrium.dev/atrium/internal/backup"
+	"atrium.dev/atrium/internal/fault"
+	"atrium.dev/atrium/internal/pipeline/artifacts"
+	"atrium.dev/atrium/internal/pipeline/engine"
+	"atrium.dev/atrium/internal/pipeline/kfpapi"
+	"atrium.dev/atrium/internal/pipeline/logs"
+	"atrium.dev/atrium/internal/pipeline/runapi"
+	"atrium.dev/atrium/internal/pipeline/runs"
+	"atrium.dev/atrium/internal/pipeline/service"
+	"atrium.dev/atrium/internal/pipeline/taskapi"
+	"atrium.dev/atrium/internal/pipeline/taskpod"
+	"atrium.dev/atrium/internal/selfsigned"
+	"atrium.dev/atrium/internal/tenant"
+	"atrium.dev/atrium/internal/webhook"
+)
+
+func (s *Server) addTenants(ctx context.Context) error {
+	secret, err := s.db.Key(ctx, "webhook-path", func() ([]byte, error) { return []byte(strings.ToLower(rand.Text())), nil })
+	if err != nil {
+		return err
+	}
+	hooks, err := webhook.Listen(ctx, webhook.Config{
+		Listen: s.config.WebhookListen, Namespace: Namespace, Service: s.config.WebhookService, Secret: string(secret), Client: s.own, Log: s.log,
+	}, tenant.Webhooks(s.manager.GetClient()))
+	if err != nil {
+		return err
+	}
+	if err := s.manager.Add(hooks); err != nil {
+		return err
+	}
+	return tenant.AddController(s.manager, tenant.Options{SystemNamespace: Namespace, AllowedNamespaces: s.config.AllowedNamespaces, Purge: s.purgeTenant})
+}
+
+// purgeTenant keeps the audit trail, which must outlive what it records.
+func (s *Server) purgeTenant(ctx context.Context, key string) error {
+	for _, purge := range s.purges {
+		if err := purge(ctx, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findLauncher takes the launcher from the image of the server's own pod, so
+// that an upgrade has one name to change.
+func (s *Server) findLauncher(ctx context.Context) error {
+	if s.config.LauncherImage != "" || s.config.LauncherCommand != nil {
+		return nil
+	}
+	var pod corev1.Pod
+	if err := s.own.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: os.Getenv("POD_NAME")}, &pod); err != nil {
+		return fault.Invalid("give --launcher-image, since this server's own pod was not found: %w", err)
+	}
+	at := slices.IndexFunc(pod.Spec.Containers, func(container corev1.Container) bool { return container.Name == "atrium" })
+	s.config.LauncherImage = pod.Spec.Containers[max(at, 0)].Image
+	return nil
+}
+
+func (s *Server) addPipelines(context.Context) error {
+	runStore, logStore := runs.NewStore(s.db), logs.NewStore(s.db, s.blobs)
+	artifactStore := artifacts.NewStore(s.db, s.blobs, artifacts.SecretBuckets(s.impersonating, s.guard))
+	pipelines := service.New(s.db, artifactStore, logStore, s.tenants, s.log)
+	s.purges = append(s.purges, pipelines.PurgeTenant, runStore.PurgeTenant, artifactStore.PurgeTenant)
+
+	s.gateway.Add(runapi.Routes(pipelines)...)
+	s.gateway.Add(kfpapi.Routes(pipelines, s.config.CronTimeZone)...)
+	s.gateway.Alias(kfpapi.Prefix, kfpapi.Root)
+	s.gateway.Add(taskapi.API{Reviewer: s.reviewer, Tenants: s.tenants, Runs: runStore, Artifacts: artifactStore, Logs: logStore}.Routes()...)
+
+	settings := taskpod.Settings{ServerURL: s.config.InternalURL, LauncherImage: s.config.LauncherImage, LauncherCommand: s.config.LauncherCommand}
+	settings.Mirrors, _ = taskpod.ParseMirrors(s.config.Mirrors) // Config.Check has read them.
+	if strings.HasPrefix(settings.ServerURL, "https:") {
+		settings.ServerCA = string(selfsigned.PublicPEM(s.certificate))
+	}
+	if err := s.manager.Add(manager.RunnableFunc(pipelines.RunSchedules)); err != nil {
+		return err
+	}
+	return s.manager.Add(engine.New(engine.Options{
+		Runs: runStore, Artifacts: artifactStore, Logs: logStore, Tenants: s.tenants,
+		Pods: s.manager.GetCache(), AsTenant: s.impersonating, Cluster: s.own, Settings: settings,
+		PullSecret: client.ObjectKey{Namespace: Namespace, Name: s.config.PullSecret}, StartTimeout: s.config.TaskStartTimeout,
+		Egress: s.guard, Log: s.log,
+	}))
+}
+
+func (s *Server) addBackup(context.Context) error {
+	s.gateway.Add(backup.Service{DB: s.db, Blobs: s.blobs, Cluster: s.own, AsUser: s.impersonating, TempDir: s.config.DataDir}.Routes()...)
+	return nil
+}
