@@ -91,7 +91,7 @@ func (s APIServer) flags() []string {
 		"--disable-admission-plugins=TaintNodesByCondition,DefaultTolerationSeconds",
 		"--kubelet-preferred-address-types=InternalIP",
 		"--runtime-config=" + strings.Join(unusedAPIs, "=false,") + "=false",
-		"--feature-gates=APIServerIdentity=false,DetectCacheInconsistency=false,SizeBasedListCostEstimate=false",
+		"--feature-gates=APIServerIdentity=false,UnknownVersionInteroperabilityProxy=false,DetectCacheInconsistency=false,SizeBasedListCostEstimate=false",
 		"--enable-priority-and-fairness=false",
 		"--max-requests-inflight=0",
 		"--max-mutating-requests-inflight=0",
