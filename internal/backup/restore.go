@@ -115,7 +115,7 @@ func (s Service) checkTarget(ctx context.Context, about manifest) error {
 // their status, which says what data is theirs.
 func (s Service) restoreResources(ctx context.Context, resources []unstructured.Unstructured) error {
 	patch := func(content map[string]any) client.Patch {
-		data, _ := json.Marshal(content) //nolint:errchkjson // It was decoded from JSON.
+		data, _ := json.Marshal(content) // It was decoded from JSON.
 		return client.RawPatch(types.MergePatchType, data)
 	}
 	for _, object := range resources {

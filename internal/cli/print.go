@@ -103,7 +103,7 @@ func timestamp(moment time.Time) string {
 	if moment.IsZero() {
 		return ""
 	}
-	return moment.Local().Format("2006-01-02 15:04:05") //nolint:gosmopolitan // The user's own clock.
+	return moment.Local().Format("2006-01-02 15:04:05") // The user's own clock.
 }
 
 // elapsed is how long something took, or has taken so far.

@@ -53,7 +53,7 @@ func newestFirst(wanted map[string]string) url.Values {
 			predicates = append(predicates, map[string]string{"key": key, "operation": "EQUALS", "string_value": wanted[key]})
 		}
 	}
-	filter, _ := json.Marshal(map[string]any{"predicates": predicates}) //nolint:errchkjson // Strings always marshal.
+	filter, _ := json.Marshal(map[string]any{"predicates": predicates}) // Strings always marshal.
 	return url.Values{"sort_by": {"created_at desc"}, "filter": {string(filter)}}
 }
 

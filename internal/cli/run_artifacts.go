@@ -62,7 +62,7 @@ func (a *app) runArtifactsCommand() *cobra.Command {
 		}
 		if into == "" {
 			return printList(a, found, "PATH,TYPE,URI,METADATA", func(each runArtifact) []string {
-				metadata, _ := json.Marshal(each.Metadata) //nolint:errchkjson // Values always marshal.
+				metadata, _ := json.Marshal(each.Metadata) // Values always marshal.
 				return []string{each.Path, each.Type, each.URI, shorten(strings.TrimPrefix(string(metadata), "null"), 80)}
 			})
 		}

@@ -25,7 +25,7 @@ func (c Client) Save() error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	data, err := json.Marshal(c) //nolint:gosec // Storing the token is the point, and only its owner can read the file.
+	data, err := json.Marshal(c) // Storing the token is the point, and only its owner can read the file.
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (db *DB) Dump(ctx context.Context, out io.Writer) error {
 
 func dumpTable(ctx context.Context, tx *sql.Tx, table string, out *json.Encoder) error {
 	// IDs sort by age, which puts a token after the one that it was made with.
-	rows, err := tx.QueryContext(ctx, "SELECT * FROM "+table+" ORDER BY 1") //nolint:gosec // One of tables.
+	rows, err := tx.QueryContext(ctx, "SELECT * FROM "+table+" ORDER BY 1")
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (db *DB) Load(ctx context.Context, in io.Reader) error {
 }
 
 func (db *DB) columnTypes(ctx context.Context, table string) (map[string]string, error) {
-	rows, err := db.reader.QueryContext(ctx, "SELECT * FROM "+table+" LIMIT 0") //nolint:gosec // One of tables.
+	rows, err := db.reader.QueryContext(ctx, "SELECT * FROM "+table+" LIMIT 0")
 	if err != nil {
 		return nil, err
 	}

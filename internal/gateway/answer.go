@@ -55,7 +55,7 @@ func writeProblem(w http.ResponseWriter, route Route, problem Problem) {
 	w.Header().Del("Content-Disposition")
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(problem.Status)
-	_ = json.NewEncoder(w).Encode(body) //nolint:errchkjson // The client has gone, and nobody is left to tell.
+	_ = json.NewEncoder(w).Encode(body) // The client has gone, and nobody is left to tell.
 }
 
 // WriteJSON answers with body.

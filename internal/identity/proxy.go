@@ -13,7 +13,7 @@ import (
 )
 
 // ProxySecretHeader carries the secret that a proxy shares with Atrium.
-const ProxySecretHeader = "Atrium-Proxy-Secret" //nolint:gosec // A header's name.
+const ProxySecretHeader = "Atrium-Proxy-Secret"
 
 // Proxy believes the user that a fronting proxy names in a header. Any one of
 // Secret, ClientCAs and Ranges proves that a request came from the proxy.

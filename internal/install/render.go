@@ -33,7 +33,7 @@ const (
 	name = "atrium"
 	// settingsSecret holds the server's variables, and choicesAnnotation on it
 	// the other options, for the next upgrade.
-	settingsSecret    = "atrium-settings" //nolint:gosec // A name.
+	settingsSecret    = "atrium-settings"
 	choicesAnnotation = "atrium.dev/install"
 	partOfLabel       = "app.kubernetes.io/part-of"
 	tlsDir            = "/etc/atrium/tls"

@@ -125,7 +125,7 @@ func (c *Cluster) lock() error {
 	c.stops = append(c.stops, func() { _ = lock.Close() })
 
 	// The data folder may be the user's own, and open to others.
-	for _, name := range []string{"kubernetes", "pods", "volumes", "python"} {
+	for _, name := range []string{"kubernetes", "pods", "volumes", "python", "logs"} {
 		private := filepath.Join(c.dir, name)
 		if err := errors.Join(os.MkdirAll(private, 0o700), os.Chmod(private, 0o700)); err != nil {
 			return err

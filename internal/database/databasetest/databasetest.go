@@ -41,22 +41,26 @@ func Open(t testing.TB, location string) *database.DB {
 
 // PostgresURL returns the URL of a new, empty database on the server that
 // ATRIUM_TEST_POSTGRES names.
-func PostgresURL(t testing.TB) string {
+func PostgresURL(t interface {
+	peer.T
+	Cleanup(func())
+},
+) string {
 	t.Helper()
 	server := peer.Setting(t, "ATRIUM_TEST_POSTGRES")
 	location, err := url.Parse(server)
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	run := func(statement string) {
 		ctx := context.Background()
 		connection, err := pgx.Connect(ctx, server)
 		if err != nil {
-			t.Fatal(err)
+			t.Fatalf("%v", err)
 		}
 		defer connection.Close(ctx)
 		if _, err := connection.Exec(ctx, statement); err != nil {
-			t.Fatal(err)
+			t.Fatalf("%v", err)
 		}
 	}
 	name := "test_" + strings.ToLower(rand.Text())

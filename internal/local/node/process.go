@@ -60,7 +60,7 @@ func startProcess(arguments []string, env environment, output *os.File) (*proces
 		if status.Signaled() {
 			code = exitSignalBase + int(status.Signal())
 		}
-		child.exitCode = int32(code) //nolint:gosec // At most 255.
+		child.exitCode = int32(code)
 		// As in a container, nothing outlives the first process.
 		child.signal(syscall.SIGKILL)
 		forget()

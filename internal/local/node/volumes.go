@@ -89,7 +89,7 @@ func (p projection) write(path string, content []byte, mode *int32) error {
 	if err := folder.Write(file, content); err != nil {
 		return err
 	}
-	return os.Chmod(file, fs.FileMode(ptr.Deref(mode, p.mode)&0o777)) //nolint:gosec // Masked.
+	return os.Chmod(file, fs.FileMode(ptr.Deref(mode, p.mode)&0o777))
 }
 
 func (p projection) writeKeys(data map[string][]byte, items []corev1.KeyToPath, optional *bool) (err error) {

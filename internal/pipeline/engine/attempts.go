@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atrium.dev/atrium/internal/database"
@@ -106,6 +108,10 @@ func (x *execution) attemptEnded(ctx context.Context, j *job) error {
 		x.leftovers.AddAfter(pod, lingering)
 	} else {
 		x.leftovers.Add(pod)
+	}
+	// A launcher knows that it was stopped, and only its pod knows why.
+	if stopped := (&corev1.Pod{}); result.Failure != "" && x.Pods.Get(ctx, pod, stopped) == nil {
+		result.Failure = cmp.Or(whyStopped(stopped, j.attempt.FinishedAt), result.Failure)
 	}
 	j.row.ExitCode = result.ExitCode
 	pause, again := j.node.Retry.Pause(j.row.Failures + 1)

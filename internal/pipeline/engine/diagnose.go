@@ -63,11 +63,27 @@ func diagnose(pod *corev1.Pod, claimed bool, now time.Time, patience time.Durati
 	return found
 }
 
+const pastTimeLimit = "the task passed its time limit"
+
+// whyStopped says what made Kubernetes stop a pod, if anything did.
+func whyStopped(pod *corev1.Pod, at time.Time) string {
+	started := cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time
+	if limit := pod.Spec.ActiveDeadlineSeconds; limit != nil && at.Sub(started).Seconds() >= float64(*limit) {
+		return pastTimeLimit
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.DisruptionTarget && condition.Status == corev1.ConditionTrue {
+			return "its pod was evicted: " + condition.Message
+		}
+	}
+	return ""
+}
+
 func diagnoseEnd(pod *corev1.Pod, statuses []corev1.ContainerStatus, claimed bool) finding {
 	disrupted := slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool { return condition.Type == corev1.DisruptionTarget })
 	switch reason := pod.Status.Reason; {
 	case reason == "DeadlineExceeded":
-		return finding{failure: "the task passed its time limit"}
+		return finding{failure: pastTimeLimit}
 	case !claimed && (reason != "" || disrupted || pod.DeletionTimestamp != nil):
 		return finding{replace: true}
 	case reason != "":

@@ -20,7 +20,7 @@ import (
 
 const (
 	// launcherPullSecret is a tenant's copy of Options.PullSecret.
-	launcherPullSecret = "atrium-launcher-pull" //nolint:gosec // A name.
+	launcherPullSecret = "atrium-launcher-pull"
 	registryTimeout    = 15 * time.Second
 )
 

@@ -108,7 +108,7 @@ func (p *Pipeline) JSON() []byte {
 	if p.documents.Platform == nil {
 		return p.documents.Spec
 	}
-	data, _ := json.Marshal(p.documents) //nolint:errchkjson // Both parts were parsed as JSON.
+	data, _ := json.Marshal(p.documents) // Both parts were parsed as JSON.
 	return data
 }
 

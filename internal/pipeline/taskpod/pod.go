@@ -32,8 +32,8 @@ const (
 
 	installContainer = "atrium-launcher"
 	// sdkTokenDir is where the Kubeflow SDK looks for a token inside a pod.
-	sdkTokenDir      = "/var/run/secrets/kubeflow/pipelines" //nolint:gosec // A path.
-	sdkTokenVariable = "KF_PIPELINES_SA_TOKEN_PATH"          //nolint:gosec // A name.
+	sdkTokenDir      = "/var/run/secrets/kubeflow/pipelines"
+	sdkTokenVariable = "KF_PIPELINES_SA_TOKEN_PATH"
 	sdkAudience      = "pipelines.kubeflow.org"
 	tokenSeconds     = 3600
 	nobody           = 65532

@@ -1,0 +1,210 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+
+	"atrium.dev/atrium/internal/client"
+	"atrium.dev/atrium/internal/gateway"
+	"atrium.dev/atrium/internal/identity"
+	"atrium.dev/atrium/internal/pipeline/artifacts"
+	"atrium.dev/atrium/internal/pipeline/runapi"
+	"atrium.dev/atrium/internal/pipeline/service"
+	"atrium.dev/atrium/test/fixtures"
+	"atrium.dev/atrium/test/platform"
+)
+
+// who says which users a route serves.
+type who int
+
+const (
+	everyone      who = iota // with no sign-in
+	signedIn                 // it concerns no tenant
+	viewers                  // and the owner
+	owners                   // but no viewer
+	administrator            // none of the four
+	launchers                // no user's token opens it
+)
+
+// row is one request to a route. In its query and body, and in the route's own
+// path, {tenant}, {run} and so on stand for the owner's objects.
+type row struct {
+	route       string
+	who         who
+	query, body string
+}
+
+const (
+	kfp      = "/apis/v2beta1/"
+	fileBody = `"file": {"content": "{base64}"}`
+	kfpWork  = `"display_name": "x", "experiment_id": "{experiment}", "pipeline_spec": {spec}`
+)
+
+// isolationRows must have every route. They run in order, so deletions come last.
+var isolationRows = slices.Concat([]row{
+	{route: "GET /readyz"}, {route: "GET /healthz"}, {route: "GET " + kfp + "healthz"},
+	{route: "GET /api/v1", who: signedIn}, {route: "GET /api/v1/whoami", who: signedIn}, {route: "GET /api/v1/certificate", who: signedIn},
+	{route: "GET /api/v1/tokens", who: signedIn}, {route: "GET /api/v1/tokens", who: owners, query: "?user={owner}"},
+	{route: "GET /api/v1/tokens", who: administrator, query: "?all=true"},
+	{route: "POST /api/v1/tokens", who: signedIn, body: "{}"}, {route: "POST /api/v1/tokens", who: owners, body: `{"user": "{owner}"}`},
+	{route: "GET /metrics", who: administrator}, {route: "GET /api/v1/audit", who: administrator},
+	{route: "GET /api/v1/backup", who: administrator}, {route: "POST /api/v1/restore", who: administrator},
+	{route: "GET /api/v1/tenants/{tenant}/audit", who: owners},
+	{route: " /kubernetes/", who: viewers, query: "api/v1/namespaces/{tenant}/pods"},
+	{route: " /kubernetes/", who: owners, query: "api/v1/namespaces/{tenant}/secrets"},
+	{route: " /kubernetes/", who: viewers, query: "apis/atrium.dev/v1alpha1/tenants/{tenant}"},
+	{route: " /kubernetes/", who: administrator, query: "apis/atrium.dev/v1alpha1/tenants"},
+
+	{route: "POST /api/v1/task/claim", who: launchers}, {route: "POST /api/v1/task/log", who: launchers}, {route: "POST /api/v1/task/report", who: launchers},
+	{route: "GET /api/v1/task/inputs/{id}", who: launchers}, {route: "PUT /api/v1/task/outputs/{name}", who: launchers},
+
+	{route: "POST /api/v1/tenants/{tenant}/runs", who: owners, body: "{" + fileBody + "}"},
+	{route: "GET /api/v1/tenants/{tenant}/runs", who: viewers},
+	{route: "GET /api/v1/runs/{id}", who: viewers},
+	{route: "GET /api/v1/runs/{id}/tasks/{task}/log", who: viewers},
+	{route: "POST /api/v1/runs/{id}:retry", who: owners}, {route: "POST /api/v1/runs/{id}:cancel", who: owners},
+	{route: "POST /api/v1/tenants/{tenant}/artifacts", who: owners, body: "data"},
+	{route: "GET /api/v1/tenants/{tenant}/artifacts", who: viewers},
+	{route: "GET /api/v1/artifacts/{id}", who: viewers}, {route: "GET /api/v1/artifacts/{id}/content", who: viewers},
+	{route: "POST /api/v1/tenants/{tenant}/pipelines", who: owners, body: "{" + fileBody + "}"},
+	{route: "GET /api/v1/tenants/{tenant}/pipelines", who: viewers}, {route: "GET /api/v1/tenants/{tenant}/pipelines/{name}", who: viewers},
+	{route: "GET /api/v1/pipelines/{id}/versions", who: viewers}, {route: "GET /api/v1/pipelines/{id}/spec", who: viewers},
+	{route: "POST /api/v1/pipelines/{id}:unshare", who: owners},
+	{route: "POST /api/v1/tenants/{tenant}/schedules", who: owners, body: "{" + fileBody + `, "trigger": {"cron": "@yearly"}}`},
+	{route: "GET /api/v1/tenants/{tenant}/schedules", who: viewers},
+	{route: "POST /api/v1/schedules/{id}:disable", who: owners}, {route: "POST /api/v1/schedules/{id}:enable", who: owners},
+
+	{route: "POST " + kfp + "experiments", who: owners, body: `{"display_name": "x", "namespace": "{tenant}"}`},
+	{route: "GET " + kfp + "experiments", who: viewers, query: "?namespace={tenant}"}, {route: "GET " + kfp + "experiments/{id}", who: viewers},
+	{route: "POST " + kfp + "experiments/{id}:archive", who: owners}, {route: "POST " + kfp + "experiments/{id}:unarchive", who: owners},
+	{route: "POST " + kfp + "pipelines", who: owners, body: `{"display_name": "x", "namespace": "{tenant}"}`},
+	{route: "POST " + kfp + "pipelines/upload", who: owners, query: "?name=y&namespace={tenant}", body: "{upload}"},
+	{route: "POST " + kfp + "pipelines/upload_version", who: owners, query: "?pipelineid={pipeline}", body: "{upload}"},
+	{route: "GET " + kfp + "pipelines", who: viewers, query: "?namespace={tenant}"}, {route: "GET " + kfp + "pipelines/{id}", who: viewers},
+	{route: "PATCH " + kfp + "pipelines/{id}", who: owners, body: "{}"},
+	{route: "POST " + kfp + "pipelines/{id}/versions", who: owners, body: `{"pipeline_spec": {spec}}`},
+	{route: "GET " + kfp + "pipelines/{id}/{part}", who: viewers}, {route: "GET " + kfp + "pipelines/{id}/versions/{version}", who: viewers},
+	{route: "PATCH " + kfp + "pipelines/{id}/versions/{version}", who: owners, body: "{}"},
+	{route: "POST " + kfp + "runs", who: owners, body: "{" + kfpWork + "}"},
+	{route: "GET " + kfp + "runs", who: viewers, query: "?namespace={tenant}"}, {route: "GET " + kfp + "runs", who: viewers, query: "?experiment_id={experiment}"},
+	{route: "GET " + kfp + "runs/{id}", who: viewers},
+	{route: "POST " + kfp + "runs/{id}:archive", who: owners}, {route: "POST " + kfp + "runs/{id}:unarchive", who: owners},
+	{route: "POST " + kfp + "runs/{id}:retry", who: owners}, {route: "POST " + kfp + "runs/{id}:terminate", who: owners},
+	{route: "POST " + kfp + "recurringruns", who: owners, body: "{" + kfpWork + `, "trigger": {"cron_schedule": {"cron": "@yearly"}}}`},
+	{route: "GET " + kfp + "recurringruns", who: viewers, query: "?namespace={tenant}"}, {route: "GET " + kfp + "recurringruns/{id}", who: viewers},
+	{route: "POST " + kfp + "recurringruns/{id}:disable", who: owners}, {route: "POST " + kfp + "recurringruns/{id}:enable", who: owners},
+}, consoleRows, []row{
+	{route: "DELETE " + kfp + "recurringruns/{id}", who: owners}, {route: "DELETE /api/v1/schedules/{id}", who: owners},
+	{route: "DELETE " + kfp + "runs/{id}", who: owners}, {route: "DELETE /api/v1/runs/{id}", who: owners},
+	{route: "DELETE " + kfp + "pipelines/{id}/versions/{version}", who: owners}, {route: "DELETE /api/v1/pipelines/{id}/versions/{version}", who: owners},
+	{route: "DELETE " + kfp + "pipelines/{id}", who: owners, query: "?cascade=true"}, {route: "DELETE /api/v1/pipelines/{id}", who: owners},
+	{route: "DELETE " + kfp + "experiments/{id}", who: owners}, {route: "DELETE /api/v1/artifacts/{id}", who: owners},
+	{route: "DELETE /api/v1/tokens/{id}", who: owners}, {route: "POST /api/v1/pipelines/{id}:share", who: owners},
+	{route: "DELETE /api/v1/tokens", who: owners, query: "?user={owner}"},
+})
+
+// ownedObjects makes one of everything, and returns what the rows call each.
+func ownedObjects(t *testing.T, tenant platform.Tenant) map[string]string {
+	t.Helper()
+	owner, spec := tenant.Admin, fixtures.Shell(`[ "$1" = wait ] && sleep 600; echo private; exit 1`)
+	file := platform.File(t, "p.json", spec)
+	stored := platform.JSON[service.Stored](t, owner, "pipeline", "upload", file, "--name", platform.Name("p"))
+	run := owner.Start(t, spec, "-p", "text=wait", "--experiment", platform.Name("e"))
+	awaitTask(t, owner, run.ID, "step-0", "RUNNING", "")
+	owner.Run(t, "run", "cancel", run.ID, "--wait")
+	return map[string]string{
+		"tenant": tenant.Name, "owner": owner.Name, "spec": string(spec), "base64": base64.StdEncoding.EncodeToString(spec),
+		"run": run.ID, "task": "step-0", "experiment": run.ExperimentID, "part": "versions",
+		"pipeline": stored.Pipeline.ID, "name": stored.Pipeline.Name, "version": stored.Version.ID,
+		"artifact": platform.JSON[artifacts.Record](t, owner, "artifact", "upload", file).ID,
+		"schedule": platform.JSON[runapi.Schedule](t, owner, "schedule", "create", file, "--cron", "@yearly").ID,
+		"token":    platform.JSON[identity.Issued](t, owner, "token", "create").ID,
+	}
+}
+
+var (
+	idAfter  = regexp.MustCompile(`(\w+)s/\{id\}`)
+	wildcard = regexp.MustCompile(`\{(\w+)\}`)
+)
+
+// send makes the row's request, and returns the answer with the objects' names taken out.
+func (r row) send(t *testing.T, user platform.User, objects map[string]string) platform.Answer {
+	t.Helper()
+	method, path, _ := strings.Cut(r.route, " ")
+	path = idAfter.ReplaceAllStringFunc(strings.TrimSuffix(path, "{$}"), func(part string) string {
+		kind := idAfter.FindStringSubmatch(part)[1]
+		return kind + "s/{" + strings.NewReplacer("recurringrun", "schedule", "input", "artifact").Replace(kind) + "}"
+	})
+	fill := func(text string) string {
+		return wildcard.ReplaceAllStringFunc(text, func(name string) string { return objects[strings.Trim(name, "{}")] })
+	}
+	body, contentType := fill(r.body), "application/x-www-form-urlencoded"
+	if r.body == "{upload}" {
+		body, contentType = uploadForm(t, "p.yaml", []byte(objects["spec"]))
+	}
+	answer := user.Request(t, cmp.Or(method, "GET"), fill(path+r.query), body, "Content-Type", contentType)
+	for name, text := range objects {
+		if len(text) > 8 {
+			answer.Body = strings.ReplaceAll(answer.Body, text, "<"+name+">")
+		}
+	}
+	return answer
+}
+
+func TestEveryRouteHasAnIsolationRow(t *testing.T) {
+	t.Parallel()
+	index, err := client.Get[struct{ Routes []gateway.Route }](t.Context(), atrium.Admin.Client, "/api/v1")
+	must(t, err)
+	served, covered := map[string]bool{}, map[string]bool{}
+	for _, route := range index.Routes {
+		served[route.Method+" "+route.Path] = true
+	}
+	for _, each := range isolationRows {
+		covered[each.route] = true
+	}
+	equal(t, "routes with a row", covered, served)
+}
+
+func TestIsolation(t *testing.T) {
+	t.Parallel()
+	tenant, stranger, nobody := atrium.NewTenant(t), atrium.NewTenant(t).Admin, platform.User{Client: client.Client{Server: atrium.Admin.Server}}
+	objects := ownedObjects(t, tenant)
+	for _, each := range isolationRows {
+		absent := maps.Clone(objects)
+		absent["tenant"], absent["owner"] = platform.Name("t"), platform.Name("nobody")
+		for _, kind := range []string{"run", "experiment", "pipeline", "version", "artifact", "schedule", "token"} {
+			absent[kind] = uuid.NewString()
+		}
+		expect := func(role string, user platform.User, served bool) platform.Answer {
+			answer := each.send(t, user, objects)
+			signIn := strings.HasPrefix(answer.Header.Get("Location"), "/signin")
+			if refused := signIn || slices.Contains([]int{401, 403, 404}, answer.Status); served == refused || served && answer.Status >= 400 && !(each.who == everyone && answer.Status == 400) {
+				t.Errorf("%s%s as %s: got %d, want served=%t: %.300s", each.route, each.query, role, answer.Status, served, answer.Body)
+			}
+			return answer
+		}
+		expect("nobody", nobody, each.who == everyone)
+		if answer := expect("a stranger", stranger, each.who <= signedIn); each.who > signedIn {
+			if missing := each.send(t, stranger, absent); missing.Status != answer.Status || missing.Body != answer.Body {
+				t.Errorf("%s tells a stranger what exists:\n%d %s\n%d %s", each.route, answer.Status, answer.Body, missing.Status, missing.Body)
+			}
+		} else if strings.Contains(answer.Body, "<tenant>") || strings.Contains(answer.Body, "<owner>") {
+			t.Errorf("%s shows a stranger the tenant: %s", each.route, answer.Body)
+		}
+		expect("a viewer", tenant.Viewer, each.who <= viewers)
+		expect("the owner", tenant.Admin, each.who <= owners)
+		switch route := each.route; {
+		case strings.HasSuffix(route, "cancel") || strings.HasSuffix(route, "terminate"):
+			tenant.Admin.Await(t, objects["run"])
+		case route != "DELETE /api/v1/tokens" && (strings.HasPrefix(route, "DELETE") || strings.HasSuffix(route, "/delete")):
+			objects = ownedObjects(t, tenant)
+		}
+	}
+}

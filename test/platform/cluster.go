@@ -1,0 +1,113 @@
+package platform
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atrium.dev/atrium/internal/image"
+	"atrium.dev/atrium/internal/server"
+	"atrium.dev/atrium/test/peer"
+)
+
+// OnCluster reports whether tests were given a real cluster.
+func OnCluster() bool { return os.Getenv("ATRIUM_TEST_KUBECONFIG") != "" }
+
+// Cluster is Atrium installed in a real cluster.
+type Cluster struct {
+	Platform
+	// Registry is one that the nodes pull from, and Image is Atrium's in it.
+	Registry, Image string
+}
+
+// NewCluster pushes the images that tests need to ATRIUM_TEST_REGISTRY.
+func NewCluster(t T) *Cluster {
+	t.Helper()
+	c := &Cluster{Registry: peer.Setting(t, "ATRIUM_TEST_REGISTRY")}
+	c.Kubeconfig = peer.Setting(t, "ATRIUM_TEST_KUBECONFIG")
+	c.connect(t)
+	build := exec.CommandContext(t.Context(), "go", "run", "./cmd/atrium-image", "--plain-http", c.Registry+"/atrium")
+	build.Dir, build.Stderr = peer.ModuleRoot(), os.Stderr
+	pushed, err := build.Output()
+	Must(t, err)
+	c.Image = strings.TrimSpace(string(pushed))
+	c.PushBusybox(t, "busybox", v1.Config{})
+	return c
+}
+
+// PushBusybox makes an image of this machine's static busybox, which tasks find
+// through the mirror as docker.io/library/NAME.
+func (c *Cluster) PushBusybox(t T, repository string, config v1.Config) {
+	t.Helper()
+	program := peer.Program(t, "busybox")
+	content, err := os.ReadFile(program)
+	Must(t, err)
+	applets, err := exec.CommandContext(t.Context(), program, "--list").Output()
+	Must(t, err)
+	files := []image.File{{Path: "/bin/busybox", Content: content}}
+	for _, applet := range strings.Fields(string(applets)) {
+		if applet != "busybox" {
+			files = append(files, image.File{Path: "/bin/" + applet, LinkTo: "busybox"})
+		}
+	}
+	config.Env = []string{"PATH=/bin"}
+	built, err := image.Assemble(runtime.GOARCH, config, files...)
+	Must(t, err)
+	tag, err := name.NewTag(c.Registry+"/hub/library/"+repository, name.Insecure)
+	Must(t, err)
+	Must(t, remote.Write(tag, built, remote.WithContext(t.Context())))
+}
+
+// Operate runs an atrium command with the cluster's kubeconfig.
+func (c *Cluster) Operate(t T, arguments ...string) string {
+	t.Helper()
+	return User{}.Run(t, append(arguments, "--kubeconfig", c.Kubeconfig)...)
+}
+
+// Install installs Atrium and signs in as its first administrator, as
+// docs/install.md says to.
+func (c *Cluster) Install(t T, flags ...string) {
+	t.Helper()
+	c.Operate(t, append([]string{"install", "--image", c.Image, "--registry-mirror", "docker.io=" + c.Registry + "/hub"}, flags...)...)
+	token, err := exec.CommandContext(t.Context(), peer.Program(t, "kubectl"), "--kubeconfig", c.Kubeconfig,
+		"-n", server.Namespace, "exec", "deploy/atrium", "--", "/atrium", "token", "bootstrap").Output()
+	Must(t, err)
+	c.Admin.Name, c.Admin.Token, c.Admin.Server = "admin", strings.TrimSpace(string(token)), c.expose(t)
+	Eventually(t, func() error { _, err := c.Admin.Try(t, "whoami"); return err })
+}
+
+// expose stands in for an Ingress. Unlike a port-forward, it outlives any one pod.
+func (c *Cluster) expose(t T) string {
+	t.Helper()
+	service := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: server.Namespace, Name: "test"},
+		Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeNodePort, Selector: map[string]string{"app.kubernetes.io/name": "atrium"},
+			Ports: []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromString("http")}},
+		},
+	}
+	Must(t, kubeclient.IgnoreAlreadyExists(c.Kubernetes.Create(t.Context(), service)))
+	Must(t, c.Kubernetes.Get(t.Context(), kubeclient.ObjectKeyFromObject(service), service))
+	var nodes corev1.NodeList
+	Must(t, c.Kubernetes.List(t.Context(), &nodes))
+	return "http://" + net.JoinHostPort(nodes.Items[0].Status.Addresses[0].Address, strconv.Itoa(int(service.Spec.Ports[0].NodePort)))
+}
+
+// Servers returns Atrium's pods.
+func (c *Cluster) Servers(t T) []corev1.Pod {
+	t.Helper()
+	var pods corev1.PodList
+	Must(t, c.Kubernetes.List(t.Context(), &pods, kubeclient.InNamespace(server.Namespace)))
+	return pods.Items
+}

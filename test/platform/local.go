@@ -1,0 +1,92 @@
+package platform
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"atrium.dev/atrium/internal/client"
+)
+
+// Local is an `atrium up` in a temporary folder.
+type Local struct {
+	Platform
+	Dir string
+	// Env is added to its environment, and Flags to its arguments.
+	Env, Flags []string
+	Process    *os.Process
+
+	console string
+	ended   chan struct{}
+}
+
+// NewLocal returns one that has not started.
+func NewLocal(t T, flags ...string) *Local {
+	l := &Local{Dir: filepath.Join(t.TempDir(), "data"), Flags: flags}
+	t.Cleanup(func() { l.Stop(syscall.SIGINT) })
+	return l
+}
+
+// Up starts one.
+func Up(t T, flags ...string) *Local {
+	t.Helper()
+	l := NewLocal(t, flags...)
+	l.Start(t)
+	return l
+}
+
+var readyLine = regexp.MustCompile(`(?s)is ready at (\S+)\. .*isolated`)
+
+// Start starts it, on the port that it had before if it had one.
+func (l *Local) Start(t T) {
+	t.Helper()
+	address := cmp.Or(strings.TrimPrefix(l.Admin.Server, "http://"), "127.0.0.1:0")
+	command := exec.CommandContext(context.WithoutCancel(t.Context()), Binary, append([]string{"up", "--data-dir", l.Dir, "--listen", address}, l.Flags...)...)
+	l.console = l.Dir + ".console"
+	console, err := os.Create(l.console)
+	Must(t, err)
+	defer console.Close()
+	command.Dir, command.Stdout, command.Stderr = filepath.Dir(l.Dir), console, console
+	command.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + command.Dir, "AWS_EC2_METADATA_DISABLED=true"}, l.Env...)
+	Must(t, command.Start())
+	ended := make(chan struct{})
+	l.Process, l.ended = command.Process, ended
+	go func() {
+		defer close(ended)
+		_ = command.Wait()
+	}()
+	for deadline := time.After(Patience); !readyLine.MatchString(l.Console()); {
+		select {
+		case <-ended:
+			t.Fatalf("atrium up ended:\n%s", l.Console())
+		case <-deadline:
+			t.Fatalf("atrium up is not ready:\n%s", l.Console())
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	token, err := os.ReadFile(filepath.Join(l.Dir, "admin.token"))
+	Must(t, err)
+	l.Admin = User{Name: "admin", Client: client.Client{Server: readyLine.FindStringSubmatch(l.Console())[1], Token: strings.TrimSpace(string(token))}}
+	l.Kubeconfig = filepath.Join(l.Dir, "kubeconfig")
+	l.connect(t)
+}
+
+// Console returns what it has printed since it last started.
+func (l *Local) Console() string {
+	text, _ := os.ReadFile(l.console)
+	return string(text)
+}
+
+// Stop sends it a signal, and waits until it has ended.
+func (l *Local) Stop(signal os.Signal) {
+	if l.Process != nil {
+		_ = l.Process.Signal(signal) // It may have ended already.
+		<-l.ended
+	}
+}
