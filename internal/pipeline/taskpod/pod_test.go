@@ -1,0 +1,92 @@
+package taskpod
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"atrium.dev/atrium/internal/pipeline/flow"
+	"atrium.dev/atrium/internal/pipeline/ir"
+	"atrium.dev/atrium/internal/pipeline/protocol"
+	"atrium.dev/atrium/test/fixtures"
+)
+
+func planOf(t *testing.T, runID, container, extension string) Plan {
+	t.Helper()
+	var step fixtures.Step
+	if err := yaml.Unmarshal([]byte("{container: {"+container+"}, kubernetes: {"+extension+"}}"), &step); err != nil {
+		t.Fatal(err)
+	}
+	pipeline, err := ir.Parse("test", fixtures.Script(step))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := flow.New(pipeline, flow.Options{Run: protocol.Run{ID: runID}, Past: func(string) (flow.Result, bool) { return flow.Result{}, false }})
+	node := f.Ready()[0]
+	plan, err := Settings{LauncherImage: "launcher"}.Build(Task{Tenant: "a", Component: node.Task.Component, Scope: f.Scope(node), Inputs: node.Inputs, Settings: node.Settings})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+func TestSettingsReachThePod(t *testing.T) {
+	for _, c := range []struct{ container, extension, want string }{
+		{container: "resources: {resourceCpuRequest: 500m, memoryLimit: 1.5}", want: `"limits":{"memory":"1500M"},"requests":{"cpu":"500m"}`},
+		{container: "resources: {accelerator: {type: example.com/gpu, count: '2'}}", want: `"example.com/gpu":"2"`},
+		{extension: "nodeSelector: {labels: {a: b}, nodeSelectorJson: {runtimeValue: {constant: {c: d}}}}", want: `"nodeSelector":{"a":"b","c":"d"}`},
+		{extension: "tolerations: [{key: a, tolerationSeconds: '5'}, {tolerationJson: {runtimeValue: {constant: [{key: b}]}}}, {tolerationJson: {runtimeValue: {constant: {key: c}}}}]",
+			want: `"tolerations":[{"key":"a","tolerationSeconds":5},{"key":"b"},{"key":"c"}]`},
+		{extension: "nodeAffinity: [{weight: 7, matchExpressions: [{key: a, operator: Exists}]}]", want: `"weight":7,"preference":{"matchExpressions":[{"key":"a"`},
+		{extension: "podAffinity: [{anti: true, topologyKey: zone, matchPodLabels: {a: b}}]", want: `"podAntiAffinity":{"requiredDuring`},
+		{extension: "enabledSharedMemory: {size: 1Gi}", want: `"emptyDir":{"medium":"Memory","sizeLimit":"1Gi"}`},
+		{extension: "genericEphemeralVolume: [{volumeName: v, mountPath: /v, size: 1Gi, storageClassName: fast}]", want: `"storageClassName":"fast"`},
+		{extension: "securityContext: {runAsUser: '1000'}", want: `"securityContext":{"runAsUser":1000}`},
+		{extension: "fieldPathAsEnv: [{name: POD, fieldPath: metadata.name}]", want: `"fieldRef":{"fieldPath":"metadata.name"}`},
+		{extension: "initContainers: [{name: side, image: a, restartPolicy: Always}]", want: `{"name":"side","image":"a","resources":{},"restartPolicy":"Always"}`},
+		{extension: "podMetadata: {labels: {atrium.dev/run: forged, team: a}}", want: `"atrium.dev/run":"run","atrium.dev/tenant":"a","team":"a"`},
+	} {
+		if pod, _ := json.Marshal(planOf(t, "run", c.container, c.extension).Pod); !strings.Contains(string(pod), c.want) {
+			t.Errorf("%s%s: want %s in %s", c.container, c.extension, c.want, pod)
+		}
+	}
+}
+
+func TestFingerprint(t *testing.T) {
+	fingerprint := func(runID, container, extension string) string {
+		digest, err := planOf(t, runID, container, extension).Fingerprint("pipeline", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return digest
+	}
+	base := fingerprint("1", "", "")
+	if fingerprint("2", "resources: {resourceCpuLimit: '4'}", "nodeSelector: {labels: {a: b}}") != base {
+		t.Error("the run, the resources or the placement changed the fingerprint")
+	}
+	for container, extension := range map[string]string{"image: other": "", "env: [{name: A, value: b}]": "", "args: [x]": "", "": "pvcMount: [{constant: data, mountPath: /d}]"} {
+		if fingerprint("1", container, extension) == base {
+			t.Errorf("%s%s did not change the fingerprint", container, extension)
+		}
+	}
+	if ownID := "args: ['{{$.pipeline_job_uuid}}']"; fingerprint("1", ownID, "") == fingerprint("2", ownID, "") {
+		t.Error("a command that names its run has the same fingerprint in another")
+	}
+}
+
+func TestMirrors(t *testing.T) {
+	mirrors, err := ParseMirrors([]string{"docker.io=near.example/hub", "docker.io/team=near.example:5000/team/"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for image, want := range map[string]string{
+		"busybox": "near.example/hub/library/busybox", "team/a:1": "near.example:5000/team/a:1",
+		"teams/a": "near.example/hub/teams/a", "other.example/a": "other.example/a",
+	} {
+		if got := mirrors.Rewrite(image); got != want {
+			t.Errorf("%s became %s, want %s", image, got, want)
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package e2e
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"testing"
+	"time"
+
+	"atrium.dev/atrium/internal/pipeline/runapi"
+	"atrium.dev/atrium/internal/pipeline/runs"
+	"atrium.dev/atrium/test/fixtures"
+)
+
+// On a cluster, every server is killed twice while the runs are under way. On
+// `atrium up` that would end the tasks too, so there nothing is killed.
+func TestRandomPipelinesAgreeWithTheReference(t *testing.T) {
+	editor, random := atrium.NewTenant(t, "pipelines: {maxRunningTasks: 8}").Editor, rand.New(rand.NewPCG(1, 1))
+	started := map[int]runapi.Run{}
+	for seed := range 12 {
+		started[seed] = editor.Start(t, fixtures.NewRandom(uint64(seed)).Spec(), "-p", "x="+strconv.Itoa(seed))
+	}
+	for kills := 0; cluster != nil && kills < 2; kills++ {
+		time.Sleep(time.Duration(random.IntN(3000)) * time.Millisecond)
+		for _, server := range cluster.Servers(t) {
+			killServer(t, server.Name)
+		}
+		time.Sleep(leaseDuration)
+		cluster.Operate(t, "install")
+	}
+	for seed, run := range started {
+		run = editor.Await(t, run.ID)
+		got := fixtures.Verdict{Failed: run.State == runs.Failed, Leaves: map[string]string{}, Loops: map[string]string{}}
+		for _, task := range run.Tasks {
+			switch out := task.Outputs.Parameters["out"].JSON(); {
+			case task.Starts > 1:
+				t.Errorf("seed %d: %s started %d times", seed, task.Path, task.Starts)
+			case task.Starts == 1 && task.State == runs.Failed:
+				got.Leaves[task.Path] = "failed"
+			case task.Starts == 1:
+				got.Leaves[task.Path] = out
+			case task.Kind == runs.KindLoop && task.State == runs.Succeeded:
+				got.Loops[task.Path] = out
+			}
+		}
+		equal(t, "seed "+strconv.Itoa(seed), got, fixtures.NewRandom(uint64(seed)).Evaluate(seed))
+	}
+}
+
+// leaseDuration is how long it takes until another server leads.
+const leaseDuration = 12 * time.Second
