@@ -1,5 +1,5 @@
 # Administrators manage Tenants. The tenant controller also binds their group as
-# an admin in each tenant's namespace, so they hold nothing in any other.
+# an admin in each tenant's namespace, so they change nothing in any other.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,7 +9,7 @@ rules:
     resources: [tenants]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
-    resources: [namespaces]
+    resources: [namespaces, resourcequotas]
     verbs: [get, list, watch]
   # Kubernetes stores none of these: they name rights that Atrium checks.
   - apiGroups: [atrium.dev]

@@ -75,7 +75,7 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Work", []*cobra.Command{a.runCommand(), a.pipelineCommand(), a.scheduleCommand(), a.artifactCommand()}},
-		{"Tenants and sign-in", []*cobra.Command{a.tenantCommand(), a.applyCommand(), a.whoamiCommand(), a.tokenCommand(), a.kubeconfigCommand(), a.auditCommand()}},
+		{"Tenants and sign-in", []*cobra.Command{a.tenantCommand(), a.applyCommand(), a.loginCommand(), a.consoleCommand(), a.whoamiCommand(), a.tokenCommand(), a.kubeconfigCommand(), a.auditCommand()}},
 		{"Operate", []*cobra.Command{a.upCommand(), a.serveCommand(), a.installCommand(), a.uninstallCommand(), a.backupCommand(), a.restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atrium.dev/atrium/api/v1alpha1"
@@ -52,13 +51,9 @@ func (a *app) tenantCreateCommand() *cobra.Command {
 				spec.Members = append(spec.Members, v1alpha1.Member{Group: group, Role: role})
 			}
 		}
-		spec.Quota = corev1.ResourceList{}
-		for name, text := range quota {
-			amount, err := resource.ParseQuantity(text)
-			if err != nil {
-				return fmt.Errorf("--quota %s: %q is not an amount such as 20 or 64Gi", name, text)
-			}
-			spec.Quota[corev1.ResourceName(name)] = amount
+		var err error
+		if spec.Quota, err = tenant.ParseQuota(quota); err != nil {
+			return err
 		}
 		created := &v1alpha1.Tenant{Spec: spec}
 		created.Name = args[0]

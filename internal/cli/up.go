@@ -45,7 +45,7 @@ func (a *app) upCommand() *cobra.Command {
 					a.progressf("The demo failed: %v", err)
 				}
 			}
-			s.welcome(config.DataDir, demo)
+			s.welcome(ctx, config.DataDir, demo)
 		})
 	})
 	config.Flags(settings)
@@ -93,16 +93,21 @@ func (s session) demo(ctx context.Context) error {
 	return s.submit(ctx, runapi.Submission{File: runapi.File{Name: "train.yaml", Content: examples.Train}}, true)
 }
 
-func (s session) welcome(dir string, demo bool) {
+func (s session) welcome(ctx context.Context, dir string, demo bool) {
+	link, err := s.consoleLink(ctx)
+	if err != nil {
+		link = "run `atrium console` for a link"
+	}
 	next := "atrium tenant create my-team"
 	if demo {
 		next = "atrium run list -n " + demoTenant
 	}
 	s.progressf(`
 Atrium is ready at %[1]s. Ctrl-C stops it.
-  Sign in    the atrium command is signed in as %[3]s; try: %[4]s
+  Sign in    %[5]s
+  Commands   atrium is signed in as %[3]s; try: %[4]s
   Token      %[2]s/admin.token
   kubectl    export KUBECONFIG=%[2]s/kubeconfig
   Logs       %[2]s/logs
-Pods run as your own processes, so tenants here are not isolated from each other or from you.`, s.Server, dir, administrator, next)
+Pods run as your own processes, so tenants here are not isolated from each other or from you.`, s.Server, dir, administrator, next, link)
 }

@@ -36,9 +36,6 @@ func (a *app) up(ctx context.Context, config server.Config, ready func(admin cli
 	if config.TLSCert != "" {
 		return errors.New("atrium up serves only this machine, and takes no --tls-cert")
 	}
-	if err := config.Check(); err != nil {
-		return err
-	}
 	// The folder is checked first: a second `up` usually wants the same port too.
 	cluster, err := localcluster.Open(config.DataDir)
 	if err != nil {
@@ -52,6 +49,9 @@ func (a *app) up(ctx context.Context, config server.Config, ready func(admin cli
 	defer listener.Close()
 	config.InternalURL = "http://" + listener.Addr().String()
 	config.ExternalURL = cmp.Or(config.ExternalURL, config.InternalURL)
+	if err := config.Check(); err != nil {
+		return err
+	}
 
 	a.progressf("Starting Atrium and its Kubernetes in %s", config.DataDir)
 	account, err := startCluster(ctx, cluster, config.DataDir)

@@ -62,7 +62,7 @@ func FromSettings() (c Client, err error) {
 		}
 	}
 	if c.Server = cmp.Or(c.Server, saved.Server); c.Server == "" {
-		return c, errors.New("no server is set: start one with `atrium up`, or set ATRIUM_SERVER and ATRIUM_TOKEN")
+		return c, errors.New("no server is set: run `atrium login URL` or `atrium up`, or set ATRIUM_SERVER and ATRIUM_TOKEN")
 	}
 	if c.Server, err = ParseServer(c.Server); c.Token == "" && c.Server == saved.Server {
 		c.Token = saved.Token

@@ -15,7 +15,7 @@ import (
 	"atrium.dev/atrium/internal/fault"
 )
 
-// tables lists every table, each after those that it refers to.
+// tables lists every table but sessions, each after those that it refers to.
 var tables = []string{
 	"server_keys", "tokens", "audit_events", "experiments", "pipelines", "pipeline_versions", "schedules",
 	"run_specs", "runs", "run_tasks", "run_attempts", "artifacts", "artifact_holds", "log_chunks",

@@ -2,10 +2,12 @@ package gateway
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"time"
 
 	"atrium.dev/atrium/api/v1alpha1"
+	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/identity"
 )
 
@@ -42,6 +44,8 @@ func ListOf[T any](items []T, nextPageToken string) List[T] {
 func (g *Gateway) accountRoutes() []Route {
 	return []Route{
 		{Method: http.MethodGet, Path: "/api/v1/whoami", Handle: JSON((*Request).Account)},
+		{Method: http.MethodPost, Path: "/api/v1/links", Audit: "link.create", Handle: JSON(g.createLink)},
+		{Method: http.MethodPost, Path: "/api/v1/logins", Public: true, Audit: "token.create", Handle: JSON(g.collectLogin)},
 		{Method: http.MethodGet, Path: "/api/v1/tokens", Handle: JSON(g.listTokens)},
 		{Method: http.MethodPost, Path: "/api/v1/tokens", Audit: "token.create", Handle: JSON(g.createToken)},
 		{Method: http.MethodDelete, Path: "/api/v1/tokens", Audit: "token.revoke-all", Handle: Action(g.revokeTokens)},
@@ -112,4 +116,31 @@ func (g *Gateway) revokeToken(r *Request) error {
 		owner = ""
 	}
 	return g.Users.Tokens.Revoke(r.Context(), r.PathValue("id"), owner)
+}
+
+func (g *Gateway) createLink(r *Request) (map[string]string, error) {
+	code, err := g.Users.Sessions.NewLink(r.Context(), r.User)
+	return map[string]string{"path": "/signin?code=" + code}, err
+}
+
+// Login asks for the token of a sign-in that a user approves in a browser.
+type Login struct {
+	Secret  string `json:"secret"`
+	Machine string `json:"machine,omitempty"`
+}
+
+// collectLogin answers with no token until the sign-in has been approved.
+func (g *Gateway) collectLogin(r *Request) (any, error) {
+	var login Login
+	if err := r.DecodeJSON(&login); err != nil {
+		return nil, err
+	}
+	user, err := g.Users.Sessions.RedeemLogin(r.Context(), login.Secret)
+	if fault.KindOf(err) == fault.KindUnauthenticated {
+		return struct{}{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r.User.Name = user.Name // For the audit trail.
+	return g.Users.Tokens.Issue(r.Context(), user, identity.TokenRequest{Description: fmt.Sprintf("atrium login on %.60q", login.Machine)})
 }

@@ -43,6 +43,9 @@ type Route struct {
 	Handle Handler `json:"-"`
 	// ErrorBody gives errors the shape that the route's clients expect.
 	ErrorBody func(Problem) any `json:"-"`
+	// Browser routes also take a session's cookie, and answer errors through Fail.
+	Browser bool                                         `json:"-"`
+	Fail    func(http.ResponseWriter, *Request, Problem) `json:"-"`
 }
 
 // Options are what a gateway decides with.

@@ -63,6 +63,15 @@ func (r *Request) authorize(tenant access.Tenant, exists bool, right access.Righ
 	return tenant, nil
 }
 
+// May reports whether the user has a right in a tenant, to decide what to show.
+func (r *Request) May(name string, right access.Right) bool {
+	if _, exists := r.gateway.Tenants.Named(name); !exists {
+		return false
+	}
+	allowed, _ := r.gateway.Rights.Allowed(r.Context(), r.User, name, right)
+	return allowed
+}
+
 // IsAdministrator reports whether RBAC lets the user create Tenants.
 func (r *Request) IsAdministrator() (bool, error) {
 	return r.gateway.Rights.Allowed(r.Context(), r.User, "", access.Administer)

@@ -16,6 +16,7 @@ import (
 
 	"atrium.dev/atrium/internal/audit"
 	"atrium.dev/atrium/internal/fault"
+	"atrium.dev/atrium/internal/identity"
 )
 
 // recheckInterval is how often a long request must prove its rights again.
@@ -42,7 +43,13 @@ func (g *Gateway) serve(w http.ResponseWriter, raw *http.Request, route Route) {
 		if err = g.admit(r, route, cancel); err == nil {
 			err = route.Handle(noticeStart(w, &started), r)
 		}
-		if err != nil && !started {
+		switch {
+		case err == nil || started:
+		case route.Browser:
+			w.Header().Del("Content-Length")
+			w.Header().Del("Content-Disposition")
+			route.Fail(w, r, problemOf(err))
+		default:
 			writeProblem(w, route, problemOf(err))
 		}
 	})
@@ -71,27 +78,31 @@ func (g *Gateway) admit(r *Request, route Route, end func()) (err error) {
 	if route.Public {
 		return nil
 	}
-	if r.User, err = g.Users.Authenticate(r.Request); err != nil {
+	authenticate := g.Users.Authenticate
+	if route.Browser {
+		authenticate = g.Users.AuthenticateBrowser
+	}
+	if r.User, err = authenticate(r.Request); err != nil {
 		return err
 	}
 	if err := g.limit(r.User.Name); err != nil {
 		return err
 	}
-	go g.supervise(r, r.Clone(r.Context()), end)
+	credentials := r.Clone(r.Context())
+	go r.supervise(credentials.Context(), func() (identity.User, error) { return authenticate(credentials) }, end)
 	return nil
 }
 
 // supervise keeps a watch or a followed log from outliving a token or a
 // membership. An outage is no verdict, so it ends nothing.
-func (g *Gateway) supervise(r *Request, credentials *http.Request, end func()) {
-	ctx := credentials.Context()
+func (r *Request) supervise(ctx context.Context, authenticate func() (identity.User, error), end func()) {
 	for tick := time.Tick(recheckInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		user, err := g.Users.Authenticate(credentials)
+		user, err := authenticate()
 		if check := r.recheck.Load(); err == nil && check != nil {
 			err = (*check)(ctx, user)
 		}

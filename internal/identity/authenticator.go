@@ -28,6 +28,7 @@ type Policy struct {
 type Authenticator struct {
 	Tokens   *Tokens
 	Reviewer *Reviewer
+	Sessions *Sessions
 	// Proxy is nil unless the operator trusts one.
 	Proxy  *Proxy
 	Policy Policy
@@ -59,18 +60,39 @@ func (a *Authenticator) Authenticate(r *http.Request) (User, error) {
 	return a.admit(user)
 }
 
+// AuthenticateBrowser is Authenticate for pages, which also take a session.
+func (a *Authenticator) AuthenticateBrowser(r *http.Request) (User, error) {
+	secret := a.Sessions.ReadCookie(r, sessionCookie)
+	if secret == "" || r.Header.Get("Authorization") != "" || a.Proxy != nil && a.Proxy.named(r) {
+		return a.Authenticate(r)
+	}
+	user, err := a.Sessions.find(r.Context(), grantSession, secret)
+	if err != nil {
+		return User{}, err
+	}
+	return a.admit(user)
+}
+
+// OfToken returns the user of one of Atrium's tokens.
+func (a *Authenticator) OfToken(ctx context.Context, secret string) (User, error) {
+	user, err := a.Tokens.user(ctx, secret)
+	if err != nil {
+		return User{}, err
+	}
+	return a.admit(user)
+}
+
 // admit applies the rules for every source but Kubernetes itself.
 func (a *Authenticator) admit(user User) (User, error) {
 	if err := CheckName("user", user.Name); err != nil {
 		return User{}, fault.Unauthenticated("%w", err)
 	}
-	user.claimed = slices.DeleteFunc(user.claimed, func(group string) bool { return CheckName("group", group) != nil })
+	user.claimed = user.believedGroups()
 	administrator := slices.Contains(a.Policy.AdminUsers, user.Name)
 	for _, group := range user.claimed {
 		switch {
 		case group == v1alpha1.AdministratorsGroup:
-			// A provider whose users can make groups must not make administrators.
-			administrator = administrator || user.Source == SourceToken
+			administrator = true
 		case a.TenantGroup(group) || slices.Contains(a.Policy.Groups, group):
 			user.Groups = append(user.Groups, group)
 		}
@@ -78,12 +100,18 @@ func (a *Authenticator) admit(user User) (User, error) {
 	}
 	if administrator {
 		user.Groups = append(user.Groups, v1alpha1.AdministratorsGroup)
-	} else {
-		user.claimed = slices.DeleteFunc(user.claimed, func(group string) bool { return group == v1alpha1.AdministratorsGroup })
 	}
 	slices.Sort(user.Groups)
 	user.Groups = slices.Compact(user.Groups)
 	return user, nil
+}
+
+// believedGroups drops the names that are not the credential's to give. A
+// provider whose users can make groups must not make administrators.
+func (u User) believedGroups() []string {
+	return slices.DeleteFunc(slices.Clone(u.claimed), func(group string) bool {
+		return CheckName("group", group) != nil || group == v1alpha1.AdministratorsGroup && u.FromProvider()
+	})
 }
 
 func (a *Authenticator) serviceAccount(ctx context.Context, token string) (User, error) {

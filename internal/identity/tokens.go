@@ -94,12 +94,12 @@ func (t *Tokens) Issue(ctx context.Context, by User, request TokenRequest) (Issu
 			return Issued{}, fault.Invalid("a service account signs in with its own token; Atrium issues none for it")
 		}
 		for _, group := range request.Groups {
-			if !slices.Contains(by.claimed, group) {
+			if !slices.Contains(by.believedGroups(), group) {
 				return Issued{}, fault.Forbidden("your token cannot have the group %.80q, because your sign-in does not", group)
 			}
 		}
 		if len(request.Groups) == 0 {
-			request.Groups = by.claimed
+			request.Groups = by.believedGroups()
 		}
 		request.User, request.DefaultTenant = by.Name, cmp.Or(request.DefaultTenant, by.DefaultTenant)
 	}
@@ -195,8 +195,11 @@ func (t *Tokens) Revoke(ctx context.Context, id, owner string) error {
 	return err
 }
 
-// RevokeAll ends a user's tokens, and all that were made with them.
+// RevokeAll ends a user's sessions and tokens, and all that were made with them.
 func (t *Tokens) RevokeAll(ctx context.Context, user string) error {
+	if _, err := t.db.Exec(ctx, "DELETE FROM sessions WHERE user_name = $1", user); err != nil {
+		return err
+	}
 	_, err := t.db.Exec(ctx, "DELETE FROM tokens WHERE user_name = $1", user)
 	return err
 }

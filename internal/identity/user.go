@@ -1,6 +1,6 @@
 // Package identity turns a request into a user, for every surface. It knows
-// three credentials: Atrium's own tokens, Kubernetes service account tokens,
-// and a header from a trusted proxy.
+// four credentials: Atrium's own tokens, Kubernetes service account tokens, a
+// header from a trusted proxy, and a browser's session.
 package identity
 
 import (
@@ -21,6 +21,7 @@ const (
 	SourceToken      Source = "token"
 	SourceKubernetes Source = "kubernetes"
 	SourceProxy      Source = "proxy"
+	SourceSession    Source = "session"
 )
 
 // User is who made a request.
@@ -31,7 +32,7 @@ type User struct {
 	Source Source
 	// DefaultTenant is for requests that name none. It grants nothing.
 	DefaultTenant string
-	// ExpiresAt is when the credential ends, and zero for a proxy's word.
+	// ExpiresAt is when the credential ends, and zero for a provider's word.
 	ExpiresAt time.Time
 
 	// claimed are all groups of the credential, some of which no Tenant names yet.
@@ -39,6 +40,10 @@ type User struct {
 	tokenID    string
 	generation int
 }
+
+// FromProvider reports whether a proxy or an OpenID provider vouches for the
+// user, rather than a token.
+func (u User) FromProvider() bool { return u.tokenID == "" && u.Source != SourceKubernetes }
 
 const maxNameBytes = 320
 

@@ -21,6 +21,7 @@ import (
 	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/pipeline/schedule"
 	"atrium.dev/atrium/internal/pipeline/taskpod"
+	"atrium.dev/atrium/internal/tenant"
 	"atrium.dev/atrium/internal/yamlfile"
 )
 
@@ -38,8 +39,12 @@ type Config struct {
 	AuditRetention       time.Duration
 	LogLevel             slog.Level
 
-	Policy identity.Policy
-	Proxy  ProxyConfig
+	Policy          identity.Policy
+	Proxy           ProxyConfig
+	OIDC            identity.OIDCConfig
+	SessionLifetime time.Duration
+	PersonalTenants bool
+	PersonalQuota   map[string]string
 
 	AllowedNamespaces []string
 	AllowEgress       []string
@@ -83,6 +88,16 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Proxy.Secret, "proxy-secret", "", "trust a proxy that sends this in the header "+identity.ProxySecretHeader)
 	flags.StringVar(&c.Proxy.ClientCA, "proxy-client-ca", "", "trust a proxy whose client certificate is signed by the authority in this `file`")
 	flags.StringSliceVar(&c.Proxy.Ranges, "proxy-range", nil, "trust a proxy in these address ranges, which hold no tenant's pods")
+
+	flags.StringVar(&c.OIDC.Issuer, "oidc-issuer", "", "the URL of an OpenID Connect provider")
+	flags.StringVar(&c.OIDC.ClientID, "oidc-client-id", "", "Atrium's client ID there")
+	flags.StringVar(&c.OIDC.ClientSecret, "oidc-client-secret", "", "Atrium's client secret there")
+	flags.StringVar(&c.OIDC.UserClaim, "oidc-user-claim", "email", "the claim that names the user")
+	flags.StringVar(&c.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the claim that lists the user's groups")
+	flags.StringSliceVar(&c.OIDC.Scopes, "oidc-scopes", []string{"email", "profile"}, "the scopes to ask for besides openid")
+	flags.DurationVar(&c.SessionLifetime, "session-lifetime", 12*time.Hour, "how long a browser stays signed in")
+	flags.BoolVar(&c.PersonalTenants, "personal-tenants", false, "make a tenant for someone who signs in and has none")
+	flags.StringToStringVar(&c.PersonalQuota, "personal-quota", map[string]string{"requests.cpu": "2", "requests.memory": "8Gi", "requests.storage": "20Gi"}, "the quota of such a tenant")
 
 	flags.StringSliceVar(&c.AllowedNamespaces, "allow-namespace", nil, "namespaces that may connect to every tenant's pods")
 	flags.StringSliceVar(&c.AllowEgress, "allow-egress", nil, "private address ranges in which tenants' buckets and registries may be")
@@ -194,6 +209,12 @@ func (c *Config) Check() error {
 	check("registry-mirror", err)
 	_, err = schedule.Zone(c.CronTimeZone)
 	check("cron-time-zone", err)
+
+	_, err = tenant.ParseQuota(c.PersonalQuota)
+	check("personal-quota", err)
+	require("session-lifetime", c.SessionLifetime >= time.Second, "it must be at least 1s")
+	require("oidc-client-id", (c.OIDC.Issuer == "") == (c.OIDC.ClientID == ""), "give both --oidc-issuer and --oidc-client-id, or neither")
+	require("external-url", c.OIDC.Issuer == "" || c.ExternalURL != "", "the sign-in provider needs it, to send users back")
 
 	const shortestSecret = 16
 	trust := c.Proxy.Secret != "" || c.Proxy.ClientCA != "" || len(c.Proxy.Ranges) > 0

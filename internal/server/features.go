@@ -73,6 +73,7 @@ func (s *Server) addPipelines(context.Context) error {
 	runStore, logStore := runs.NewStore(s.db), logs.NewStore(s.db, s.blobs)
 	artifactStore := artifacts.NewStore(s.db, s.blobs, artifacts.SecretBuckets(s.impersonating, s.guard))
 	pipelines := service.New(s.db, artifactStore, logStore, s.tenants, s.log)
+	s.pipelines = pipelines
 	s.purges = append(s.purges, pipelines.PurgeTenant, runStore.PurgeTenant, artifactStore.PurgeTenant)
 
 	s.gateway.Add(runapi.Routes(pipelines)...)

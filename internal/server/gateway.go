@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/expirable"
@@ -39,7 +40,10 @@ func (s *Server) addGateway(ctx context.Context) error {
 	trail := audit.NewTrail(s.db)
 	s.reviewer = identity.NewReviewer(s.clientset.AuthenticationV1().TokenReviews())
 	s.gateway = gateway.New(gateway.Options{
-		Users:   &identity.Authenticator{Tokens: s.Tokens, Reviewer: s.reviewer, Proxy: proxy, Policy: s.config.Policy, TenantGroup: s.tenants.NamesGroup},
+		Users: &identity.Authenticator{
+			Tokens: s.Tokens, Reviewer: s.reviewer, Proxy: proxy, Policy: s.config.Policy, TenantGroup: s.tenants.NamesGroup,
+			Sessions: &identity.Sessions{DB: s.db, Lifetime: s.config.SessionLifetime, Secure: strings.HasPrefix(s.config.ExternalURL, "https:")},
+		},
 		Tenants: s.tenants, Rights: access.NewChecker(s.clientset.AuthorizationV1().SubjectAccessReviews()), Audit: trail, Log: s.log,
 	})
 	kubernetes, err := gateway.KubernetesRoute(s.manager.GetConfig())

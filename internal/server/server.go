@@ -38,6 +38,7 @@ import (
 	"atrium.dev/atrium/internal/gateway"
 	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/kube"
+	"atrium.dev/atrium/internal/pipeline/service"
 	"atrium.dev/atrium/internal/pipeline/taskpod"
 )
 
@@ -68,6 +69,7 @@ type Server struct {
 	reviewer           *identity.Reviewer
 	guard              *egress.Guard
 	gateway            *gateway.Gateway
+	pipelines          *service.Service
 
 	// purges remove what each feature stores under a tenant's key.
 	purges   []func(ctx context.Context, key string) error
@@ -88,7 +90,7 @@ func New(ctx context.Context, config Config, cluster *rest.Config, listener net.
 	for _, step := range []func(context.Context) error{
 		s.openStores,
 		func(ctx context.Context) error { return s.connect(ctx, cluster) },
-		s.addGateway, s.findLauncher, s.addPipelines, s.addTenants, s.addBackup,
+		s.addGateway, s.findLauncher, s.addPipelines, s.addTenants, s.addBackup, s.addConsole,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())

@@ -100,7 +100,7 @@ func TestUpgradeAndReinstall(t *testing.T) {
 
 	before := cluster.Servers(t)[0].Name
 	_, digest, _ := strings.Cut(cluster.Image, "@")
-	cluster.Operate(t, "install", "--image", cluster.Registry+"/atrium@"+digest)
+	cluster.Operate(t, "install", "--image", cluster.Registry+"/atrium:next@"+digest)
 	servers := cluster.Servers(t)
 	equal(t, "replicas, and whether one is old", fmt.Sprint(len(servers), servers[0].Name == before || servers[1].Name == before), "2 false")
 

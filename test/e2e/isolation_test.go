@@ -121,7 +121,7 @@ func ownedObjects(t *testing.T, tenant platform.Tenant) map[string]string {
 	owner.Run(t, "run", "cancel", run.ID, "--wait")
 	return map[string]string{
 		"tenant": tenant.Name, "owner": owner.Name, "spec": string(spec), "base64": base64.StdEncoding.EncodeToString(spec),
-		"run": run.ID, "task": "step-0", "experiment": run.ExperimentID, "part": "versions",
+		"run": run.ID, "task": "step-0", "experiment": run.ExperimentID, "part": "versions", "file": "icon.svg",
 		"pipeline": stored.Pipeline.ID, "name": stored.Pipeline.Name, "version": stored.Version.ID,
 		"artifact": platform.JSON[artifacts.Record](t, owner, "artifact", "upload", file).ID,
 		"schedule": platform.JSON[runapi.Schedule](t, owner, "schedule", "create", file, "--cron", "@yearly").ID,
@@ -184,7 +184,7 @@ func TestIsolation(t *testing.T) {
 		}
 		expect := func(role string, user platform.User, served bool) platform.Answer {
 			answer := each.send(t, user, objects)
-			signIn := strings.HasPrefix(answer.Header.Get("Location"), "/signin")
+			signIn := strings.HasPrefix(answer.Header.Get("Location"), "/signin?next=")
 			if refused := signIn || slices.Contains([]int{401, 403, 404}, answer.Status); served == refused || served && answer.Status >= 400 && !(each.who == everyone && answer.Status == 400) {
 				t.Errorf("%s%s as %s: got %d, want served=%t: %.300s", each.route, each.query, role, answer.Status, served, answer.Body)
 			}

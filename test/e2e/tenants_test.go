@@ -130,9 +130,9 @@ func TestEditorStaysInTheTenant(t *testing.T) {
 		},
 	} {
 		pod := newPod(tenant.Name, "true")
-		if change(&pod.Spec); !apierrors.IsForbidden(editor.Create(ctx, pod)) {
-			t.Errorf("a pod with %s was not forbidden", name)
-		}
+		change(&pod.Spec)
+		// A cluster that allows no privileged pod at all calls one invalid.
+		contains(t, strings.ToLower(fmt.Sprint(editor.Create(ctx, pod))), "forbidden", strings.ToLower(name))
 	}
 	for _, key := range []kubeclient.ObjectKey{{Namespace: other.Name, Name: "theirs"}, {Namespace: "atrium-system", Name: "atrium-webhook"}} {
 		contains(t, editor.Get(ctx, key, &corev1.Secret{}), "forbidden")

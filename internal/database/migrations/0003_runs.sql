@@ -79,6 +79,7 @@ CREATE TABLE run_tasks (
     PRIMARY KEY (run_id, id)
 );
 CREATE INDEX run_tasks_by_revision ON run_tasks (run_id, revision);
+CREATE INDEX run_tasks_by_parent ON run_tasks (run_id, parent_id, state);
 CREATE INDEX run_tasks_cache ON run_tasks (tenant, fingerprint, finished_at) WHERE fingerprint <> '' AND state = 'SUCCEEDED';
 
 CREATE TABLE run_attempts (

@@ -183,3 +183,16 @@ func (s *Store) PurgeTenant(ctx context.Context, tenant string) error {
 	}
 	return s.blobs.DeleteFolder(ctx, tenant)
 }
+
+// StoredBytes returns how much each tenant has in Atrium's own blob store.
+func (s *Store) StoredBytes(ctx context.Context) (map[string]int64, error) {
+	stored := map[string]int64{}
+	err := s.db.Query(ctx, func(row database.Scanner) error {
+		var tenant string
+		var size int64
+		err := row.Scan(&tenant, &size)
+		stored[tenant] = size
+		return err
+	}, "SELECT tenant, CAST(SUM(size) AS BIGINT) FROM artifacts WHERE checksum <> '' GROUP BY tenant")
+	return stored, err
+}

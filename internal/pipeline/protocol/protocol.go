@@ -31,10 +31,10 @@ const (
 	TokenName = "token"
 	TokenFile = TokenDir + "/" + TokenName
 	// WorkDir is an emptyDir that takes inputs and outputs.
-	WorkDir = "/atrium/work"
+	WorkDir = "/atrium-task/work"
 	// BinDir is the emptyDir into which an init container puts the launcher, by
 	// running ImagePath with the arguments InstallCommand and InstalledPath.
-	BinDir         = "/atrium/bin"
+	BinDir         = "/atrium-task/bin"
 	ImagePath      = "/atrium-launcher"
 	InstallCommand = "install"
 	InstalledPath  = BinDir + "/launcher"

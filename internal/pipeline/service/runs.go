@@ -29,18 +29,22 @@ func (s *Service) runFor(r *gateway.Request, id, verb string) (runs.Run, error) 
 	return run, nil
 }
 
-// RunSince returns a run and those of its tasks that changed after a revision.
-// If nothing has, it first waits a few seconds for a change. Revision zero gives
-// all tasks at once.
-func (s *Service) RunSince(r *gateway.Request, id string, revision int64) (runs.Run, []runs.Task, error) {
-	run, err := s.Run(r, id)
-	if err == nil && revision > 0 && run.Revision <= revision {
-		waiting, stop := context.WithTimeout(r.Context(), longestWait)
-		defer stop()
-		// Whatever ends the wait, the run is read again: the user may have lost access.
-		_, _ = s.runs.Wait(waiting, id, revision)
-		run, err = s.Run(r, id)
+// AwaitChange returns a run once it is past a revision, or after a few seconds.
+func (s *Service) AwaitChange(r *gateway.Request, id string, revision int64) (runs.Run, error) {
+	if run, err := s.Run(r, id); err != nil || run.Revision > revision {
+		return run, err
 	}
+	waiting, stop := context.WithTimeout(r.Context(), longestWait)
+	defer stop()
+	// Whatever ends the wait, the run is read again: the user may have lost access.
+	_, _ = s.runs.Wait(waiting, id, revision)
+	return s.Run(r, id)
+}
+
+// RunSince is AwaitChange with the tasks that changed after the revision.
+// Revision zero gives all tasks at once.
+func (s *Service) RunSince(r *gateway.Request, id string, revision int64) (runs.Run, []runs.Task, error) {
+	run, err := s.AwaitChange(r, id, revision)
 	if err != nil {
 		return runs.Run{}, nil, err
 	}
