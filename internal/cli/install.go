@@ -123,7 +123,7 @@ func (a *app) installCommand() *cobra.Command {
 		if err == nil {
 			options, err = installer.Installed(ctx)
 		}
-		if err != nil && !(dryRun && errors.Is(err, errNoCluster)) {
+		if offline := dryRun && errors.Is(err, errNoCluster); err != nil && !offline {
 			return err
 		}
 		if options, err = flags.over(a, options); err != nil {

@@ -62,7 +62,9 @@ func (c *Console) compare(r *gateway.Request) (view, error) {
 	metricRows, outputRows := lineUp(metrics), lineUp(outputs)
 	var charts []chart
 	for _, row := range slices.Concat(metricRows, outputRows) {
-		if drawn := chartOf(row); len(drawn.Bars) > 0 {
+		// A pipeline often returns a figure both as a metric and as an output.
+		drawn := chartOf(row)
+		if len(drawn.Bars) > 0 && !slices.ContainsFunc(charts, func(other chart) bool { return other.Name == drawn.Name && slices.Equal(other.Bars, drawn.Bars) }) {
 			charts = append(charts, drawn)
 		}
 	}

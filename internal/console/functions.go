@@ -25,6 +25,8 @@ var functions = template.FuncMap{
 	"bytes": func(size int64) string { return humanize.IBytes(uint64(max(size, 0))) },
 	"text":  func(shown value.Value) string { return clip(shown.Text(), maxShownValue) },
 	"clip":  clip,
+	// The compiler puts this before the names that it makes up.
+	"plainName": func(name string) string { return strings.TrimPrefix(name, "pipelinechannel--") },
 }
 
 var assetsDigest = sync.OnceValue(func() string {

@@ -31,8 +31,13 @@ const (
 // none is made that could never be ready.
 func CheckNew(ctx context.Context, cluster client.Reader, name string, adopt bool) error {
 	tenant, namespace := &v1alpha1.Tenant{}, &corev1.Namespace{}
-	if !apierrors.IsNotFound(cluster.Get(ctx, client.ObjectKey{Name: name}, tenant)) || cluster.Get(ctx, client.ObjectKey{Name: name}, namespace) != nil {
+	if !apierrors.IsNotFound(cluster.Get(ctx, client.ObjectKey{Name: name}, tenant)) {
 		return nil
+	}
+	if err := cluster.Get(ctx, client.ObjectKey{Name: name}, namespace); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil
+	} else if err != nil {
+		return err
 	}
 	tenant.Name, tenant.Spec.AdoptNamespace = name, adopt
 	if blocked := CheckNamespace(tenant, namespace); blocked != nil {

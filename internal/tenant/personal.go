@@ -38,8 +38,10 @@ func CreatePersonal(ctx context.Context, cluster client.Client, user string, quo
 	readable := strings.Trim(fmt.Sprintf("user-%.30s", strings.Trim(notInName.ReplaceAllString(local, "-"), "-")), "-")
 	personal := &v1alpha1.Tenant{Spec: v1alpha1.TenantSpec{Members: []v1alpha1.Member{{User: user, Role: v1alpha1.RoleAdmin}}, Quota: quota}}
 	personal.Name = fmt.Sprintf("%s-%.5x", readable, sha256.Sum256([]byte(user)))
-	if kept := CheckNew(ctx, cluster, personal.Name, false) != nil; kept {
+	if err := CheckNew(ctx, cluster, personal.Name, false); fault.KindOf(err) == fault.KindConflict {
 		return "", nil
+	} else if err != nil {
+		return "", err
 	}
 	if err := cluster.Create(ctx, personal); apierrors.IsAlreadyExists(err) {
 		return "", nil

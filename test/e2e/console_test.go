@@ -161,6 +161,12 @@ func TestConsoleJourney(t *testing.T) {
 	b.press("button", "Continue")
 	b.sees("h1", "All tenants")
 	b.look("admin")
+	b.open(up.Admin.Server + "/signin")
+	b.sees("h1", "Sign in")
+	b.fill("[name=token]", up.NewUser(t, "newcomer@example.com").Token)
+	b.press("button", "with the token")
+	b.sees("h1", "no tenant yet")
+	b.look("welcome")
 }
 
 func TestMarkupStaysText(t *testing.T) {

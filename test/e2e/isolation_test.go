@@ -185,7 +185,9 @@ func TestIsolation(t *testing.T) {
 		expect := func(role string, user platform.User, served bool) platform.Answer {
 			answer := each.send(t, user, objects)
 			signIn := strings.HasPrefix(answer.Header.Get("Location"), "/signin?next=")
-			if refused := signIn || slices.Contains([]int{401, 403, 404}, answer.Status); served == refused || served && answer.Status >= 400 && !(each.who == everyone && answer.Status == 400) {
+			refused := signIn || slices.Contains([]int{401, 403, 404}, answer.Status)
+			unconfigured := each.who == everyone && answer.Status == 400 // Single sign-on is off here.
+			if served == refused || served && answer.Status >= 400 && !unconfigured {
 				t.Errorf("%s%s as %s: got %d, want served=%t: %.300s", each.route, each.query, role, answer.Status, served, answer.Body)
 			}
 			return answer

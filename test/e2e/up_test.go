@@ -79,7 +79,7 @@ func TestNothingIsOpenWithoutCredentials(t *testing.T) {
 	must(t, err)
 	system, err := procfs.NewDefaultFS()
 	must(t, err)
-	sockets, err := system.NetTCP()
+	sockets, err := system.NetTCP() //nolint:staticcheck // Its successor only reads faster, and is another dependency.
 	must(t, err)
 	anyServer := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	listeners := 0

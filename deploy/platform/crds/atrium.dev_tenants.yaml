@@ -93,8 +93,7 @@ spec:
                       rule: self.all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
                     - message: amounts must be quantities of zero or more, such as
                         500m or 1Gi
-                      rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : sign(quantity(self[k]))
-                        >= 0)'
+                      rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : !quantity(self[k]).isLessThan(quantity(''0'')))'
                   requests:
                     additionalProperties:
                       anyOf:
@@ -111,8 +110,7 @@ spec:
                       rule: self.all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
                     - message: amounts must be quantities of zero or more, such as
                         500m or 1Gi
-                      rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : sign(quantity(self[k]))
-                        >= 0)'
+                      rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : !quantity(self[k]).isLessThan(quantity(''0'')))'
                 type: object
               members:
                 description: |-
@@ -215,8 +213,7 @@ spec:
                   rule: self.all(k, k.contains('/') || k.matches('^((requests[.]|limits[.])?(cpu|memory|ephemeral-storage)|(requests[.])?hugepages-.+|requests[.]storage|pods|services([.](nodeports|loadbalancers))?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas)$'))
                 - message: amounts must be quantities of zero or more, such as 20,
                     500m or 64Gi
-                  rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : sign(quantity(self[k]))
-                    >= 0)'
+                  rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : !quantity(self[k]).isLessThan(quantity(''0'')))'
               serviceAccountAnnotations:
                 additionalProperties:
                   type: string

@@ -97,10 +97,10 @@ func (b *binder) sync(ctx context.Context, name cache.ObjectName) error {
 			}
 		}
 	}
-	if claim.DeletionTimestamp != nil || unbindable(claim) != nil {
-		return nil
+	if claim.DeletionTimestamp == nil && unbindable(claim) == nil {
+		return b.bind(ctx, claim)
 	}
-	return b.bind(ctx, claim)
+	return nil
 }
 
 func volumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
