@@ -6,9 +6,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -101,7 +105,7 @@ func parseYAML(name string, text []byte) ([]Document, error) {
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, fault.Invalid("%s: not valid YAML: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fault.Invalid("%s: not valid YAML: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(text))
 		}
 		root := node.Content[0]
 		value, err := convert.value(root, 0)
@@ -117,6 +121,22 @@ func parseYAML(name string, text []byte) ([]Document, error) {
 		}
 		documents = append(documents, Document{File: name, JSON: encoded, root: root})
 	}
+}
+
+// pastingSlips are hard to see, and the parser's own words do not name them.
+var pastingSlips = map[string]*regexp.Regexp{
+	"is a Markdown fence; remove it":                  regexp.MustCompile("(?m)^```"),
+	"is indented with a tab; use spaces":              regexp.MustCompile(`(?m)^ *\t`),
+	"has a no-break space; replace it by a plain one": regexp.MustCompile("(?m)(^ *|[:-])\u00a0"),
+}
+
+func likelyCause(text []byte) string {
+	for _, slip := range slices.Sorted(maps.Keys(pastingSlips)) {
+		if at := pastingSlips[slip].FindIndex(text); at != nil {
+			return fmt.Sprintf(" (line %d %s)", 1+bytes.Count(text[:at[0]], []byte("\n")), slip)
+		}
+	}
+	return ""
 }
 
 func parseJSON(name string, text []byte) ([]Document, error) {

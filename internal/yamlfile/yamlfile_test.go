@@ -116,3 +116,15 @@ func TestPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestSlipsFromPastingAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\na: 1\n```\n": "line 1 is a Markdown fence",
+		"a:\n\tb: 1\n":         "line 2 is indented with a tab",
+		"a:\u00a01\nb: 2\n":    "line 1 has a no-break space",
+	} {
+		if _, err := yamlfile.Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}

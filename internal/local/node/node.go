@@ -47,6 +47,7 @@ type Node struct {
 	listener net.Listener
 	pods     corelisters.PodLister
 	claims   *binder
+	turns    turns
 
 	mutex   sync.Mutex
 	workers map[types.UID]*worker

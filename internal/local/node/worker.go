@@ -140,6 +140,7 @@ func (w *worker) live(node context.Context) {
 	if limit := w.pod.Spec.ActiveDeadlineSeconds; limit != nil {
 		defer time.AfterFunc(time.Until(w.status.startedAt().Add(seconds(limit))), func() { stop(errDeadline) }).Stop()
 	}
+	defer w.turns.take(ctx, w.pod.Namespace)()
 	if w.pod.Spec.NodeName == "" && !persist(ctx, func() error { return w.bind(ctx) }) {
 		return
 	}

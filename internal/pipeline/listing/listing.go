@@ -77,6 +77,8 @@ type Table[T any] struct {
 type Scope struct {
 	Where string
 	Args  []any
+	// Total, if set, is a faster statement that counts the whole scope.
+	Total string
 }
 
 // InTenant is the scope of one tenant's rows.
@@ -98,6 +100,9 @@ func (t Table[T]) List(ctx context.Context, db database.Querier, scope Scope, qu
 		page.Total = len(page.Items)
 	default:
 		statement, args := plan.count(t.From)
+		if scope.Total != "" && len(plan.filter) == 0 {
+			statement = scope.Total
+		}
 		if err := db.QueryRow(ctx, statement, args...).Scan(&page.Total); err != nil {
 			return Page[T]{}, fmt.Errorf("counting %s: %w", t.From, err)
 		}

@@ -138,7 +138,12 @@ var runTable = listing.Table[Run]{
 
 // List returns a page of the tenant's runs.
 func (s *Store) List(ctx context.Context, tenant string, query listing.Query) (listing.Page[Run], error) {
-	return runTable.List(ctx, s.db, listing.Scope{Where: "tenant = $1 AND NOT deleted", Args: []any{tenant}}, query)
+	return runTable.List(ctx, s.db, listing.Scope{
+		Where: "tenant = $1 AND NOT deleted", Args: []any{tenant},
+		// Specs count their runs, and a deleted run stays unseen until it is purged.
+		Total: `SELECT CAST(COALESCE(SUM(run_count), 0) AS BIGINT) - (SELECT COUNT(*) FROM runs WHERE tenant = $1 AND unseen AND deleted)
+			FROM run_specs WHERE tenant = $1`,
+	}, query)
 }
 
 // CountActive counts the unfinished runs of a recurring run.

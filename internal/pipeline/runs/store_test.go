@@ -53,6 +53,22 @@ func TestOnlyOneLauncherClaimsAnAttempt(t *testing.T) {
 	})
 }
 
+func TestTotalLeavesOutDeletedRuns(t *testing.T) {
+	databasetest.Each(t, func(t *testing.T, db *database.DB) {
+		store, ctx := runs.NewStore(db), t.Context()
+		var made []runs.Run
+		for _, tenant := range []string{"a", "a", "a", "a", "a", "other"} {
+			made = append(made, create(t, store, tenant, "run"))
+		}
+		if err := errors.Join(store.Delete(ctx, made[0].ID), store.Delete(ctx, made[1].ID), store.Purge(ctx, made[1])); err != nil {
+			t.Fatal(err)
+		}
+		if page, err := store.List(ctx, "a", listing.Query{PageSize: 1, Count: true}); err != nil || page.Total != 3 {
+			t.Errorf("got %d, %v; want 3", page.Total, err)
+		}
+	})
+}
+
 func TestListsFilterSortAndPage(t *testing.T) {
 	databasetest.Each(t, func(t *testing.T, db *database.DB) {
 		store := runs.NewStore(db)
