@@ -38,9 +38,6 @@ type status struct {
 
 func newStatus(client kubernetes.Interface, pod *corev1.Pod, address string) *status {
 	s := &status{client: client, pod: pod, changed: make(chan struct{}, 1), current: *pod.Status.DeepCopy()}
-	if s.current.StartTime == nil {
-		s.current.StartTime = new(metav1.Now())
-	}
 	s.current.HostIP, s.current.HostIPs = hostAddress, []corev1.HostIP{{IP: hostAddress}}
 	s.current.PodIP, s.current.PodIPs = address, []corev1.PodIP{{IP: address}}
 	s.current.InitContainerStatuses = notRunning(pod.Spec.InitContainers, pod.Status.InitContainerStatuses)
@@ -69,7 +66,13 @@ func notRunning(containers []corev1.Container, earlier []corev1.ContainerStatus)
 	return statuses
 }
 
-func (s *status) startedAt() time.Time { return s.current.StartTime.Time }
+// start returns when the node first took up the pod, which its deadline counts from.
+func (s *status) start() time.Time {
+	if s.current.StartTime == nil {
+		s.current.StartTime = new(metav1.Now())
+	}
+	return s.current.StartTime.Time
+}
 
 func (s *status) set(condition corev1.PodConditionType, holds bool) {
 	truth := corev1.ConditionFalse

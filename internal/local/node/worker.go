@@ -137,12 +137,12 @@ func (w *worker) live(node context.Context) {
 	ctx, stop := context.WithCancelCause(node)
 	defer stop(nil)
 	defer context.AfterFunc(w.deleted, func() { stop(errDeleted) })()
-	if limit := w.pod.Spec.ActiveDeadlineSeconds; limit != nil {
-		defer time.AfterFunc(time.Until(w.status.startedAt().Add(seconds(limit))), func() { stop(errDeadline) }).Stop()
-	}
 	defer w.turns.take(ctx, w.pod.Namespace)()
 	if w.pod.Spec.NodeName == "" && !persist(ctx, func() error { return w.bind(ctx) }) {
 		return
+	}
+	if started, limit := w.status.start(), w.pod.Spec.ActiveDeadlineSeconds; limit != nil {
+		defer time.AfterFunc(time.Until(started.Add(seconds(limit))), func() { stop(errDeadline) }).Stop()
 	}
 	defer w.status.publish(node)()
 
