@@ -24,6 +24,10 @@ func clusterBenchmarks(t platform.T) []benchmark {
 	cluster.Install(t)
 	return []benchmark{
 		{"chain", func(t platform.T) []figure { return chainOverBarePod(t, cluster) }},
+		{"workspace", func(t platform.T) []figure {
+			return workspaceStart(t, &cluster.Platform, platform.BuildServer(t, cluster))
+		}},
+		{"routing", func(t platform.T) []figure { return routingAfterRestart(t, cluster) }},
 		{"tenants", func(t platform.T) []figure { return manyTenants(t, cluster) }},
 	}
 }

@@ -26,7 +26,8 @@ const (
 	mebibyte   = 1 << 20
 )
 
-var localBenchmarks = []benchmark{{"up", up}, {"chain", chain}, {"fanout", fanout}, {"artifact", artifact}, {"list", list}}
+var localBenchmarks = []benchmark{{"up", up}, {"chain", chain}, {"fanout", fanout}, {"artifact", artifact}, {"list", list},
+	{"proxy", workspaceProxy}, {"workspace", workspaceStartOnUp}}
 
 func submit(t platform.T, user platform.User, tenant string, spec []byte, parameters map[string]value.Value) (run runapi.Run) {
 	submission := runapi.Submission{File: runapi.File{Content: spec}, Options: catalog.Options{Parameters: parameters}}

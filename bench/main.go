@@ -58,7 +58,7 @@ func main() {
 	var figures []figure
 	for _, each := range benchmarks {
 		if selected.MatchString(each.name) {
-			fmt.Fprintln(os.Stderr, "measuring", each.name)
+			note("measuring %s", each.name)
 			own := &platform.Program{}
 			figures = append(figures, each.measure(own)...)
 			own.Close()
@@ -67,6 +67,8 @@ func main() {
 	platform.Must(program, report(figures, !*asJSON))
 	program.Close()
 }
+
+func note(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
 func report(figures []figure, withTable bool) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

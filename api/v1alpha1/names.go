@@ -25,6 +25,20 @@ const (
 	// editor of the tenant.
 	PipelineRunnerServiceAccount = "pipeline-runner"
 
+	// WorkspaceServiceAccount runs the workspaces of those who are not editors.
+	// It has no rights.
+	WorkspaceServiceAccount = "workspace-user"
+
+	// WorkspaceLabel names the Workspace on its pod.
+	WorkspaceLabel = "atrium.dev/workspace"
+
+	// HomeLabel marks a claim as one person's home, with the value "own", or as
+	// holding many people's, with "shared".
+	HomeLabel = "atrium.dev/home"
+
+	// OwnerAnnotation names the person whose home a claim is.
+	OwnerAnnotation = "atrium.dev/owner"
+
 	// AdministratorsGroup may create Tenants and act in all of them.
 	AdministratorsGroup = "atrium:administrators"
 )

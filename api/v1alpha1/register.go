@@ -14,7 +14,7 @@ var GroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1alpha1"}
 
 // AddToScheme registers this version's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Tenant{}, &TenantList{})
+	scheme.AddKnownTypes(GroupVersion, &Tenant{}, &TenantList{}, &Workspace{}, &WorkspaceList{}, &WorkspaceClass{}, &WorkspaceClassList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

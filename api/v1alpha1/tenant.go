@@ -91,7 +91,7 @@ type TenantSpec struct {
 
 // Role is a set of rights within one tenant.
 //
-// +kubebuilder:validation:Enum=admin;editor;viewer
+// +kubebuilder:validation:Enum=admin;editor;viewer;workspace-user
 type Role string
 
 // The roles of a tenant's members.
@@ -102,10 +102,12 @@ const (
 	RoleEditor Role = "editor"
 	// RoleViewer reads everything but Secrets, and changes nothing.
 	RoleViewer Role = "viewer"
+	// RoleWorkspaceUser has Workspaces of their own, and sees nothing else.
+	RoleWorkspaceUser Role = "workspace-user"
 )
 
 // Roles lists every role, the strongest first.
-func Roles() []Role { return []Role{RoleAdmin, RoleEditor, RoleViewer} }
+func Roles() []Role { return []Role{RoleAdmin, RoleEditor, RoleViewer, RoleWorkspaceUser} }
 
 // Member gives one user or one group a role.
 //
@@ -198,6 +200,11 @@ type Toleration struct {
 	// TolerationSeconds is how long a pod stays on a node after it is tainted.
 	// +optional
 	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
+}
+
+// ForPod returns the toleration in a pod's type.
+func (t Toleration) ForPod() corev1.Toleration {
+	return corev1.Toleration{Key: t.Key, Operator: t.Operator, Value: string(t.Value), Effect: t.Effect, TolerationSeconds: t.TolerationSeconds}
 }
 
 // TenantStatus is written by Atrium.

@@ -1,10 +1,17 @@
-// Command atrium-launcher wraps the command of each pipeline task.
+// Command atrium-launcher is the part of Atrium that runs in tenants' pods. It
+// wraps the command of each pipeline task, and signs in a workspace's SDK.
 package main
 
 import (
 	"os"
 
 	"atrium.dev/atrium/internal/pipeline/launcher"
+	"atrium.dev/atrium/internal/workspace/sdkcontext"
 )
 
-func main() { os.Exit(launcher.Main(os.Args[1:])) }
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == sdkcontext.Command {
+		os.Exit(sdkcontext.Main(os.Args[2:]))
+	}
+	os.Exit(launcher.Main(os.Args[1:]))
+}

@@ -6,9 +6,13 @@ labels:
       app.kubernetes.io/part-of: atrium
 resources:
   - crds/atrium.dev_tenants.yaml
+  - crds/atrium.dev_workspaceclasses.yaml
+  - crds/atrium.dev_workspaces.yaml
   - namespace.yaml
   - server-rights.yaml
   - tenant-roles.yaml
   - administrators.yaml
   - policies.yaml
+  - workspace-policies.yaml
+  - workspace-classes.yaml
   - webhooks.yaml

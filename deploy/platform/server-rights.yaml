@@ -14,6 +14,10 @@ rules:
   - apiGroups: [""]
     resources: [users, groups, serviceaccounts]
     verbs: [impersonate]
+  # It tells admission whose task or workspace a pod is.
+  - apiGroups: [authentication.k8s.io]
+    resources: [userextras/atrium.dev/on-behalf-of]
+    verbs: [impersonate]
 
   # The tenant controller.
   - apiGroups: [atrium.dev]
@@ -40,7 +44,7 @@ rules:
     resources: [clusterroles]
     verbs: [bind, escalate]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [atrium]
     verbs: [get, update]
 
@@ -52,6 +56,17 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [delete]
+
+  # The workspace controller. Pods and homes are made as the tenant.
+  - apiGroups: [atrium.dev]
+    resources: [workspaceclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [atrium.dev]
+    resources: [workspaces]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [atrium.dev]
+    resources: [workspaces/status]
+    verbs: [update, patch]
 
   # To tell whose an address is.
   - apiGroups: [""]

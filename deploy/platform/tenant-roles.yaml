@@ -18,6 +18,7 @@ metadata:
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels: {atrium.dev/aggregate-to-viewer: "true"}
+    - matchLabels: {atrium.dev/aggregate-to-workspace-user: "true"}
     - matchLabels: {atrium.dev/aggregate-to-editor: "true"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -28,7 +29,29 @@ aggregationRule:
   clusterRoleSelectors:
     - matchLabels: {atrium.dev/aggregate-to-viewer: "true"}
     - matchLabels: {atrium.dev/aggregate-to-editor: "true"}
+    - matchLabels: {atrium.dev/aggregate-to-workspace-user: "true"}
     - matchLabels: {atrium.dev/aggregate-to-admin: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-tenant-workspace-user
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {atrium.dev/aggregate-to-workspace-user: "true"}
+---
+# RBAC cannot limit reading to one's own, so this role reads through Atrium's API.
+# A policy limits the writing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atrium-aggregate-to-workspace-user
+  labels:
+    atrium.dev/aggregate-to-workspace-user: "true"
+rules:
+  - apiGroups: [atrium.dev]
+    resources: [workspaces]
+    verbs: [create, update, patch, delete, connect]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -43,6 +66,9 @@ rules:
   - apiGroups: [pipelines.kubeflow.org]
     resources: [runs]
     verbs: [readArtifact]
+  - apiGroups: [atrium.dev]
+    resources: [workspaces]
+    verbs: [get, list, watch, connect]
   - apiGroups: [""]
     resources: [namespaces, pods/log]
     verbs: [get]
@@ -122,6 +148,9 @@ rules:
   - apiGroups: [pipelines.kubeflow.org]
     resources: [pipelines]
     verbs: [share]
+  - apiGroups: [atrium.dev]
+    resources: [workspaces]
+    verbs: [manage]
   - apiGroups: [atrium.dev]
     resources: [auditevents]
     verbs: [get, list]

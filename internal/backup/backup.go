@@ -15,6 +15,7 @@ import (
 	"math"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,7 +41,7 @@ const (
 const format = 1
 
 // kinds lists Atrium's resources, each after those that it depends on.
-var kinds = []string{"Tenant"}
+var kinds = []string{"WorkspaceClass", "Tenant", "Workspace"}
 
 type manifest struct {
 	Format    int       `json:"format"`
@@ -128,7 +129,11 @@ func (s Service) resources(ctx context.Context) ([]unstructured.Unstructured, er
 			return nil, fault.Unavailable("Kubernetes", err)
 		}
 		for _, object := range list.Items {
-			if object.GetDeletionTimestamp() == nil {
+			// What a deleted Tenant left behind would have no namespace to return to.
+			orphan := object.GetNamespace() != "" && !slices.ContainsFunc(resources, func(other unstructured.Unstructured) bool {
+				return other.GetKind() == "Tenant" && other.GetName() == object.GetNamespace()
+			})
+			if object.GetDeletionTimestamp() == nil && !orphan {
 				object.Object["metadata"] = map[string]any{
 					"name": object.GetName(), "namespace": object.GetNamespace(), "labels": object.GetLabels(), "annotations": object.GetAnnotations(),
 				}

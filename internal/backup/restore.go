@@ -12,11 +12,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atrium.dev/atrium/api/v1alpha1"
@@ -111,8 +114,8 @@ func (s Service) checkTarget(ctx context.Context, about manifest) error {
 	return nil
 }
 
-// restoreResources holds each resource back from its controller until all have
-// their status, which says what data is theirs.
+// restoreResources holds each resource back from its controller until it has its
+// status, which says what data is theirs.
 func (s Service) restoreResources(ctx context.Context, resources []unstructured.Unstructured) error {
 	patch := func(content map[string]any) client.Patch {
 		data, _ := json.Marshal(content) // It was decoded from JSON.
@@ -124,8 +127,10 @@ func (s Service) restoreResources(ctx context.Context, resources []unstructured.
 		}
 		held := object.DeepCopy()
 		held.SetAnnotations(labels.Merge(held.GetAnnotations(), map[string]string{v1alpha1.RestoringAnnotation: "true"}))
-		err := client.IgnoreAlreadyExists(s.AsUser.Create(ctx, held))
-		if err == nil {
+		// A Tenant that has just been restored takes a moment to have its namespace.
+		err := retry.OnError(wait.Backoff{Steps: 300, Duration: 200 * time.Millisecond}, func(error) bool { return held.GetNamespace() != "" && ctx.Err() == nil },
+			func() error { return client.IgnoreAlreadyExists(s.AsUser.Create(ctx, held)) })
+		if err == nil && object.Object["status"] != nil {
 			err = s.Cluster.Status().Patch(ctx, held, patch(map[string]any{"status": object.Object["status"]}))
 		}
 		if err != nil {

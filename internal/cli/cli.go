@@ -22,6 +22,7 @@ import (
 	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/pipeline/launcher"
 	"atrium.dev/atrium/internal/version"
+	"atrium.dev/atrium/internal/workspace/sdkcontext"
 )
 
 // launchCommand makes this program a task's launcher, where pods are processes.
@@ -39,6 +40,9 @@ type app struct {
 func Main() int {
 	if len(os.Args) > 1 && os.Args[1] == launchCommand {
 		return launcher.Main(os.Args[2:])
+	}
+	if len(os.Args) > 1 && os.Args[1] == sdkcontext.Command {
+		return sdkcontext.Main(os.Args[2:])
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -74,9 +78,9 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Work", []*cobra.Command{a.runCommand(), a.pipelineCommand(), a.scheduleCommand(), a.artifactCommand()}},
+		{"Work", []*cobra.Command{a.workspaceCommand(), a.runCommand(), a.pipelineCommand(), a.scheduleCommand(), a.artifactCommand()}},
 		{"Tenants and sign-in", []*cobra.Command{a.tenantCommand(), a.applyCommand(), a.loginCommand(), a.consoleCommand(), a.whoamiCommand(), a.tokenCommand(), a.kubeconfigCommand(), a.auditCommand()}},
-		{"Operate", []*cobra.Command{a.upCommand(), a.serveCommand(), a.installCommand(), a.uninstallCommand(), a.backupCommand(), a.restoreCommand()}},
+		{"Operate", []*cobra.Command{a.upCommand(), a.serveCommand(), a.installCommand(), a.uninstallCommand(), a.backupCommand(), a.restoreCommand(), a.namesCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
 		for _, command := range section.commands {

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
 
+	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/yaml"
 )
@@ -46,6 +48,17 @@ func (a *app) progressf(format string, args ...any) {
 	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
 		_, _ = fmt.Fprintln(a.stderr, plain(line))
 	}
+}
+
+// confirm asks a person, and takes a script's silence for no.
+func (a *app) confirm(question string) bool {
+	if input, isFile := a.stdin.(*os.File); !isFile || !term.IsTerminal(int(input.Fd())) {
+		return false
+	}
+	var answer string
+	_, _ = fmt.Fprint(a.stderr, plain(question), " [y/N] ")
+	_, _ = fmt.Fscanln(a.stdin, &answer)
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }
 
 // table is rows of cells. Columns line up between empty rows.

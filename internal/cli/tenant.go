@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atrium.dev/atrium/api/v1alpha1"
@@ -137,7 +138,10 @@ func (a *app) tenantListCommand() *cobra.Command {
 		roles := map[string]v1alpha1.Role{}
 		for _, own := range account.Tenants {
 			if roles[own.Name] = own.Role; everything != nil {
-				list.Items = append(list.Items, v1alpha1.Tenant{})
+				list.Items = append(list.Items, v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: own.Name}})
+				if own.Role == v1alpha1.RoleWorkspaceUser { // They learn only its name.
+					continue
+				}
 				if err := cluster.Get(ctx, kubeclient.ObjectKey{Name: own.Name}, &list.Items[len(list.Items)-1]); err != nil {
 					return err
 				}
@@ -147,6 +151,9 @@ func (a *app) tenantListCommand() *cobra.Command {
 			presentable(&list.Items[i])
 		}
 		return printList(a, list.Items, "NAME,YOUR ROLE,MEMBERS,AGE,STATE", func(each v1alpha1.Tenant) []string {
+			if each.UID == "" {
+				return []string{each.Name, string(roles[each.Name])}
+			}
 			return []string{each.Name, cmp.Or(string(roles[each.Name]), "-"), strconv.Itoa(len(each.Spec.Members)), age(each.CreationTimestamp.Time), tenantState(&each)}
 		})
 	})

@@ -49,6 +49,7 @@ func (a *app) up(ctx context.Context, config server.Config, ready func(admin cli
 	defer listener.Close()
 	config.InternalURL = "http://" + listener.Addr().String()
 	config.ExternalURL = cmp.Or(config.ExternalURL, config.InternalURL)
+	config.WildcardDomain = cmp.Or(config.WildcardDomain, "localhost")
 	if err := config.Check(); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ import (
 	"atrium.dev/atrium/internal/gateway"
 	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/pipeline/service"
+	"atrium.dev/atrium/internal/workspace"
+	"atrium.dev/atrium/internal/workspace/proxy"
 )
 
 //go:embed templates assets
@@ -32,8 +34,9 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 
 // Console serves the pages.
 type Console struct {
-	Gateway   *gateway.Gateway
-	Pipelines *service.Service
+	Gateway    *gateway.Gateway
+	Pipelines  *service.Service
+	Workspaces *workspace.Service
 	// AsUser impersonates the user in its context.
 	AsUser client.Client
 	// OIDC is nil without a provider.
@@ -44,8 +47,12 @@ type Console struct {
 	FirstVisit func(r *gateway.Request) (string, error)
 }
 
-// sections are a tenant's tabs.
-var sections = []link{{"Overview", ""}, {"Pipelines", "/pipelines"}, {"Runs", "/runs"}, {"Tenant", "/settings"}}
+// sections are a tenant's tabs. One who may not read the tenant has only the workspaces.
+var (
+	workspacesSection = link{"Workspaces", "/workspaces"}
+	sections          = []link{{"Overview", ""}, workspacesSection, {"Pipelines", "/pipelines"}, {"Runs", "/runs"}, {"Tenant", "/settings"}}
+	readTenant        = access.Right{Resource: "namespaces", Verb: "get"}
+)
 
 type link struct{ Text, URL string }
 
@@ -72,6 +79,13 @@ func (c *Console) Routes() []gateway.Route {
 		{Method: get, Path: inTenant, Handle: c.page(c.overview)},
 		{Method: get, Path: inTenant + "/settings", Handle: c.page(c.tenantPage)},
 		{Method: post, Path: inTenant + "/members", Audit: "member.change", Handle: action(c.changeMember)},
+		{Method: get, Path: inTenant + "/workspaces", Handle: c.page(c.workspacesPage)},
+		{Method: post, Path: inTenant + "/workspaces", Audit: "workspace.create", Handle: action(c.createWorkspace)},
+		{Method: get, Path: inTenant + "/workspaces/{workspace}", Handle: c.page(c.workspacePage)},
+		{Method: post, Path: inTenant + "/workspaces/{workspace}", Audit: "workspace.change", Handle: action(c.changeWorkspace)},
+		{Method: get, Path: inTenant + "/workspaces/{workspace}/log", Handle: c.workspaceLog},
+		{Method: post, Path: inTenant + "/workspaces/{workspace}/delete", Audit: "workspace.delete", Handle: action(c.deleteWorkspace)},
+		{Method: get, Path: proxy.ConsolePath, Audit: "workspace.open", Handle: action(c.enterWorkspace)},
 		{Method: get, Path: inTenant + "/pipelines", Handle: c.page(c.pipelinesPage)},
 		{Method: post, Path: inTenant + "/pipelines", Audit: "pipeline.upload", MaxBody: service.MaxUploadBytes + 1<<20, Handle: action(c.upload)},
 		{Method: get, Path: "/pipelines/{id}", Handle: c.page(c.pipelinePage)},
@@ -144,6 +158,9 @@ func render(w http.ResponseWriter, r *gateway.Request, status int, page view) (e
 	if r.User.Name != "" {
 		whole.Account, _ = r.Account() // Without Kubernetes, it lacks only the administrator's link.
 	}
+	if page.Tenant != "" && !r.May(page.Tenant, readTenant) {
+		whole.Sections = []link{workspacesSection}
+	}
 	// A buffer, so that a template's error is not half a page.
 	var html bytes.Buffer
 	if err := templates[page.Template].Execute(&html, whole); err != nil {
@@ -187,9 +204,9 @@ func serveAsset(w http.ResponseWriter, r *gateway.Request) error {
 	return nil
 }
 
-// enter authorizes the least that every member of the path's tenant may do.
+// enter authorizes what a viewer of the path's tenant may do.
 func enter(r *gateway.Request) (access.Tenant, error) {
-	return r.Authorize(r.PathValue("tenant"), access.Right{Resource: "namespaces", Verb: "get"})
+	return r.Authorize(r.PathValue("tenant"), readTenant)
 }
 
 // origin is where users reach Atrium.

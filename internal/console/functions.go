@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"atrium.dev/atrium/internal/pipeline/value"
 )
@@ -21,6 +22,7 @@ var functions = template.FuncMap{
 	"ago":   humanize.Time,
 	"iso":   func(moment time.Time) string { return moment.UTC().Format(time.RFC3339) },
 	"took":  took,
+	"span":  duration.HumanDuration,
 	"lower": func(text any) string { return strings.ToLower(fmt.Sprint(text)) },
 	"bytes": func(size int64) string { return humanize.IBytes(uint64(max(size, 0))) },
 	"text":  func(shown value.Value) string { return clip(shown.Text(), maxShownValue) },

@@ -2,9 +2,7 @@ package console
 
 import (
 	"net/http"
-	"net/url"
 	"strings"
-	"unicode"
 
 	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/gateway"
@@ -14,22 +12,11 @@ import (
 // CallbackPath is where the OpenID provider sends the browser back to.
 const CallbackPath = "/signin/callback"
 
-// localPath keeps a sign-in from sending the browser on to another site.
-func localPath(next string) string {
-	const longest = 1024
-	parsed, err := url.Parse(next)
-	odd := strings.ContainsFunc(next, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
-	if err != nil || odd || len(next) > longest || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || parsed.Host != "" {
-		return "/"
-	}
-	return next
-}
-
 func (c *Console) signInPage(r *gateway.Request) (view, error) {
 	return view{Template: "signin", Title: "Sign in", Data: struct {
 		Next, Code string
 		OIDC       bool
-	}{localPath(r.FormValue("next")), r.FormValue("code"), c.OIDC != nil}}, nil
+	}{gateway.LocalPath(r.FormValue("next")), r.FormValue("code"), c.OIDC != nil}}, nil
 }
 
 // signIn takes a link's code by POST, so that no preview of the link uses it up.
@@ -51,7 +38,7 @@ func (c *Console) startSession(w http.ResponseWriter, r *gateway.Request, user i
 		return err
 	}
 	r.User.Name = user.Name // For the audit trail.
-	http.Redirect(w, r.Request, localPath(next), http.StatusSeeOther)
+	http.Redirect(w, r.Request, gateway.LocalPath(next), http.StatusSeeOther)
 	return nil
 }
 
@@ -61,7 +48,7 @@ func (c *Console) beginOIDC(w http.ResponseWriter, r *gateway.Request) error {
 	if c.OIDC == nil {
 		return errNoProvider
 	}
-	provider, err := c.OIDC.Begin(w, r.Request, localPath(r.FormValue("next")))
+	provider, err := c.OIDC.Begin(w, r.Request, gateway.LocalPath(r.FormValue("next")))
 	if err == nil {
 		http.Redirect(w, r.Request, provider, http.StatusSeeOther)
 	}

@@ -82,6 +82,9 @@ func (c *Console) quota(r *gateway.Request, name string) ([]gauge, error) {
 }
 
 func (c *Console) overview(r *gateway.Request) (view, error) {
+	if !r.May(r.PathValue("tenant"), readTenant) {
+		return c.workspacesPage(r)
+	}
 	current, err := enter(r)
 	if err != nil {
 		return view{}, err

@@ -31,7 +31,8 @@ var problems = map[fault.Kind]Problem{
 	fault.KindUnavailable:     {Status: http.StatusServiceUnavailable, Code: codes.Unavailable},
 }
 
-func problemOf(err error) Problem {
+// ProblemOf returns what a user is told of an error.
+func ProblemOf(err error) Problem {
 	problem := problems[fault.KindOf(err)]
 	problem.Message, problem.Details = "something went wrong in Atrium; its log has the cause", []any{}
 	if known, ok := errors.AsType[*fault.Error](err); ok && known.Kind != fault.KindInternal {
@@ -73,6 +74,25 @@ func JSON[T any](answer func(r *Request) (T, error)) Handler {
 		}
 		return WriteJSON(w, body)
 	}
+}
+
+// All adapts a function that returns a whole list.
+func All[T any](list func(r *Request) ([]T, error)) Handler {
+	return JSON(func(r *Request) (List[T], error) {
+		items, err := list(r)
+		return ListOf(items, ""), err
+	})
+}
+
+// WithBody adapts a function that takes the request's JSON.
+func WithBody[In, Out any](answer func(r *Request, body In) (Out, error)) Handler {
+	return JSON(func(r *Request) (out Out, err error) {
+		var body In
+		if err := r.DecodeJSON(&body); err != nil {
+			return out, err
+		}
+		return answer(r, body)
+	})
 }
 
 // Action adapts a function that has nothing to say when it succeeds.

@@ -128,7 +128,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *Gateway) unknownRoute(w http.ResponseWriter, r *http.Request) {
-	writeProblem(w, Route{}, problemOf(fault.NotFound("there is no route %.20s %.200q; GET /api/v1 lists them", r.Method, r.URL.Path)))
+	writeProblem(w, Route{}, ProblemOf(fault.NotFound("there is no route %.20s %.200q; GET /api/v1 lists them", r.Method, r.URL.Path)))
 }
 
 func (g *Gateway) index(w http.ResponseWriter, _ *Request) error {

@@ -85,8 +85,8 @@ func (l Listener) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 // cluster, which speaks only plain HTTP.
 func requireTLS(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.TLS == nil && r.URL.Path != "/readyz" && r.URL.Path != "/healthz" && !strings.HasPrefix(r.Host, "ml-pipeline.kubeflow") {
-			writeProblem(w, Route{}, problemOf(fault.Invalid("this server speaks HTTPS; use an https:// URL")))
+		if r.TLS == nil && r.URL.Path != "/readyz" && r.URL.Path != "/healthz" && !strings.HasPrefix(r.Host, "ml-pipeline.kubeflow") && !strings.HasSuffix(r.Host, ".svc") {
+			writeProblem(w, Route{}, ProblemOf(fault.Invalid("this server speaks HTTPS; use an https:// URL")))
 			return
 		}
 		next.ServeHTTP(w, r)

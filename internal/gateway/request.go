@@ -4,8 +4,10 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
+	"unicode"
 
 	"atrium.dev/atrium/internal/access"
 	"atrium.dev/atrium/internal/fault"
@@ -126,4 +128,15 @@ func (r *Request) DecodeJSON(target any) error {
 		return err
 	}
 	return yamlfile.DecodeJSON("the request", data, target)
+}
+
+// LocalPath keeps a sign-in from sending the browser on to another site.
+func LocalPath(next string) string {
+	const longest = 1024
+	parsed, err := url.Parse(next)
+	odd := strings.ContainsFunc(next, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
+	if err != nil || odd || len(next) > longest || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || parsed.Host != "" {
+		return "/"
+	}
+	return next
 }

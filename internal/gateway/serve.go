@@ -48,9 +48,9 @@ func (g *Gateway) serve(w http.ResponseWriter, raw *http.Request, route Route) {
 		case route.Browser:
 			w.Header().Del("Content-Length")
 			w.Header().Del("Content-Disposition")
-			route.Fail(w, r, problemOf(err))
+			route.Fail(w, r, ProblemOf(err))
 		default:
-			writeProblem(w, route, problemOf(err))
+			writeProblem(w, route, ProblemOf(err))
 		}
 	})
 	g.record(r, route, answer, err)

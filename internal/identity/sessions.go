@@ -77,20 +77,25 @@ func (s *Sessions) store(ctx context.Context, kind grant, secret string, user Us
 	if _, err := s.DB.Exec(ctx, "DELETE FROM sessions WHERE expires_at <= $1", now.UnixMicro()); err != nil {
 		return err
 	}
-	_, err := s.DB.Exec(ctx, database.InsertInto("sessions", "hash, kind, user_name, group_names, token_id, expires_at")+" ON CONFLICT DO NOTHING",
-		hash(secret), string(kind), user.Name, database.JSON(user.claimed), sql.NullString{String: user.tokenID, Valid: user.tokenID != ""}, end.UnixMicro())
+	_, err := s.DB.Exec(ctx, database.InsertInto("sessions", "hash, kind, user_name, group_names, token_id, parent, expires_at")+" ON CONFLICT DO NOTHING",
+		hash(secret), string(kind), user.Name, database.JSON(user.claimed), sql.NullString{String: user.tokenID, Valid: user.tokenID != ""},
+		sql.NullString{String: user.session, Valid: user.session != ""}, end.UnixMicro())
 	return err
 }
 
 // find returns a grant's user, whose end is that of the token behind it, if any.
 func (s *Sessions) find(ctx context.Context, kind grant, secret string) (User, error) {
 	user := User{Source: SourceSession}
-	err := s.DB.QueryRow(ctx, `SELECT s.user_name, s.group_names, COALESCE(t.id, ''), COALESCE(t.generation, 0), COALESCE(t.default_tenant, ''), t.expires_at
-		FROM sessions s LEFT JOIN tokens t ON t.id = s.token_id WHERE s.hash = $1 AND s.kind = $2 AND s.expires_at > $3`,
+	err := s.DB.QueryRow(ctx, `SELECT s.user_name, s.group_names, COALESCE(t.id, ''), COALESCE(t.generation, 0), COALESCE(t.default_tenant, ''), t.expires_at, COALESCE(s.parent, '')
+		FROM sessions s LEFT JOIN tokens t ON t.id = s.token_id LEFT JOIN sessions p ON p.hash = s.parent
+		WHERE s.hash = $1 AND s.kind = $2 AND s.expires_at > $3 AND (p.hash IS NULL OR p.expires_at > $3)`,
 		hash(secret), string(kind), time.Now().UnixMicro(),
-	).Scan(&user.Name, database.JSON(&user.claimed), &user.tokenID, &user.generation, &user.DefaultTenant, database.Time(&user.ExpiresAt))
+	).Scan(&user.Name, database.JSON(&user.claimed), &user.tokenID, &user.generation, &user.DefaultTenant, database.Time(&user.ExpiresAt), &user.session)
 	if errors.Is(err, sql.ErrNoRows) {
 		return User{}, errNoSession
+	}
+	if kind == grantSession {
+		user.session = hash(secret)
 	}
 	return user, err
 }
@@ -110,11 +115,18 @@ func (s *Sessions) redeem(ctx context.Context, kind grant, secret string) (User,
 
 // Start signs the browser in as the user, in place of whoever it was.
 func (s *Sessions) Start(w http.ResponseWriter, r *http.Request, user User) error {
-	secret := rand.Text()
-	if err := errors.Join(s.forget(r), s.store(r.Context(), grantSession, secret, user, s.Lifetime)); err != nil {
+	if err := s.forget(r); err != nil {
 		return err
 	}
-	http.SetCookie(w, s.Cookie(r, sessionCookie, secret, s.Lifetime))
+	return s.open(w, r, grantSession, sessionCookie, user)
+}
+
+func (s *Sessions) open(w http.ResponseWriter, r *http.Request, kind grant, cookie string, user User) error {
+	secret := rand.Text()
+	if err := s.store(r.Context(), kind, secret, user, s.Lifetime); err != nil {
+		return err
+	}
+	http.SetCookie(w, s.Cookie(r, cookie, secret, s.Lifetime))
 	return nil
 }
 

@@ -39,6 +39,8 @@ type User struct {
 	claimed    []string
 	tokenID    string
 	generation int
+	// session is the hash of the console's session that vouches for the user, if one does.
+	session string
 }
 
 // FromProvider reports whether a proxy or an OpenID provider vouches for the

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
@@ -23,6 +24,24 @@ func As(ctx context.Context, user string, groups ...string) context.Context {
 // AsTenant is As for the service account that does a tenant's work.
 func AsTenant(ctx context.Context, tenant string) context.Context {
 	return As(ctx, serviceaccount.MakeUsername(tenant, v1alpha1.PipelineRunnerServiceAccount))
+}
+
+// behalfKey is among a user's extra facts, which only an impersonator can set.
+const behalfKey = v1alpha1.GroupName + "/on-behalf-of"
+
+// OnBehalfOf tells admission whose work the user in ctx does. It grants no right.
+func OnBehalfOf(ctx context.Context, person string) context.Context {
+	actor, _ := ctx.Value(actorKey{}).(transport.ImpersonationConfig)
+	actor.Extra = map[string][]string{behalfKey: {person}}
+	return context.WithValue(ctx, actorKey{}, actor)
+}
+
+// PersonBehind returns whose work an admission request is.
+func PersonBehind(user authenticationv1.UserInfo) string {
+	if named := user.Extra[behalfKey]; len(named) == 1 {
+		return named[0]
+	}
+	return user.Username
 }
 
 // Impersonating returns a config that acts as the user in each request's

@@ -20,7 +20,7 @@ import (
 	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/pipeline/schedule"
-	"atrium.dev/atrium/internal/pipeline/taskpod"
+	"atrium.dev/atrium/internal/registry"
 	"atrium.dev/atrium/internal/tenant"
 	"atrium.dev/atrium/internal/yamlfile"
 )
@@ -73,7 +73,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.DatabaseURL, "database-url", "", "a postgres:// URL (default: SQLite in the data folder)")
 	flags.StringVar(&c.BlobURL, "blob-url", "", "s3://BUCKET/PREFIX?endpoint=URL&region=NAME (default: the data folder)")
 	flags.StringVar(&c.ExternalURL, "external-url", "", "the URL at which users reach Atrium")
-	flags.StringVar(&c.WildcardDomain, "wildcard-domain", "", "a domain whose every subdomain leads to Atrium")
+	flags.StringVar(&c.WildcardDomain, "wildcard-domain", "", "a domain whose every subdomain leads to Atrium, for workspaces")
 	flags.StringVar(&c.TLSCert, "tls-cert", "", "serve only HTTPS, from this certificate `file`, which is reloaded when it changes")
 	flags.StringVar(&c.TLSKey, "tls-key", "", "the key `file` of --tls-cert")
 	flags.TextVar(&c.LogLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
@@ -101,7 +101,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 
 	flags.StringSliceVar(&c.AllowedNamespaces, "allow-namespace", nil, "namespaces that may connect to every tenant's pods")
 	flags.StringSliceVar(&c.AllowEgress, "allow-egress", nil, "private address ranges in which tenants' buckets and registries may be")
-	flags.StringSliceVar(&c.Mirrors, "registry-mirror", nil, "rewrite task images, as in docker.io=registry.example.com/hub")
+	flags.StringSliceVar(&c.Mirrors, "registry-mirror", nil, "rewrite the images of tasks and workspaces, as in docker.io=registry.example.com/hub")
 	flags.StringVar(&c.CronTimeZone, "cron-time-zone", "", "the time zone of recurring runs made through Kubeflow's API (default UTC)")
 	flags.DurationVar(&c.TaskStartTimeout, "task-start-timeout", 30*time.Minute, "how long a task's pod may take to start")
 }
@@ -190,6 +190,7 @@ func (c *Config) Check() error {
 	check("external-url", checkOrigin(c.ExternalURL))
 	check("internal-url", checkOrigin(c.InternalURL))
 	require("wildcard-domain", c.WildcardDomain == "" || len(validation.IsDNS1123Subdomain(c.WildcardDomain)) == 0, "it must be a domain such as apps.example.com, without the *")
+	require("wildcard-domain", c.WildcardDomain == "" || c.ExternalURL != "", "it needs --external-url, where workspaces' visitors sign in")
 	require("tls-key", (c.TLSCert == "") == (c.TLSKey == ""), "give both --tls-cert and --tls-key, or neither")
 	require("audit-retention", c.AuditRetention > 0, "it must be longer than zero")
 	require("task-start-timeout", c.TaskStartTimeout > 0, "it must be longer than zero")
@@ -205,7 +206,7 @@ func (c *Config) Check() error {
 		_, err := parseRanges(ranges)
 		check(flag, err)
 	}
-	_, err := taskpod.ParseMirrors(c.Mirrors)
+	_, err := registry.ParseMirrors(c.Mirrors)
 	check("registry-mirror", err)
 	_, err = schedule.Zone(c.CronTimeZone)
 	check("cron-time-zone", err)

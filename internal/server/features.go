@@ -22,25 +22,28 @@ import (
 	"atrium.dev/atrium/internal/pipeline/service"
 	"atrium.dev/atrium/internal/pipeline/taskapi"
 	"atrium.dev/atrium/internal/pipeline/taskpod"
+	"atrium.dev/atrium/internal/registry"
 	"atrium.dev/atrium/internal/selfsigned"
 	"atrium.dev/atrium/internal/tenant"
 	"atrium.dev/atrium/internal/webhook"
 )
 
-func (s *Server) addTenants(ctx context.Context) error {
+func (s *Server) addWebhooks(ctx context.Context) error {
 	secret, err := s.db.Key(ctx, "webhook-path", func() ([]byte, error) { return []byte(strings.ToLower(rand.Text())), nil })
 	if err != nil {
 		return err
 	}
 	hooks, err := webhook.Listen(ctx, webhook.Config{
 		Listen: s.config.WebhookListen, Namespace: Namespace, Service: s.config.WebhookService, Secret: string(secret), Client: s.own, Log: s.log,
-	}, tenant.Webhooks(s.manager.GetClient()))
+	}, s.hooks)
 	if err != nil {
 		return err
 	}
-	if err := s.manager.Add(hooks); err != nil {
-		return err
-	}
+	return s.manager.Add(hooks)
+}
+
+func (s *Server) addTenants(context.Context) error {
+	s.hooks = append(s.hooks, tenant.Webhooks(s.manager.GetClient())...)
 	return tenant.AddController(s.manager, tenant.Options{SystemNamespace: Namespace, AllowedNamespaces: s.config.AllowedNamespaces, Purge: s.purgeTenant})
 }
 
@@ -82,7 +85,7 @@ func (s *Server) addPipelines(context.Context) error {
 	s.gateway.Add(taskapi.API{Reviewer: s.reviewer, Tenants: s.tenants, Runs: runStore, Artifacts: artifactStore, Logs: logStore}.Routes()...)
 
 	settings := taskpod.Settings{ServerURL: s.config.InternalURL, LauncherImage: s.config.LauncherImage, LauncherCommand: s.config.LauncherCommand}
-	settings.Mirrors, _ = taskpod.ParseMirrors(s.config.Mirrors) // Config.Check has read them.
+	settings.Mirrors, _ = registry.ParseMirrors(s.config.Mirrors) // Config.Check has read them.
 	if strings.HasPrefix(settings.ServerURL, "https:") {
 		settings.ServerCA = string(selfsigned.PublicPEM(s.certificate))
 	}

@@ -46,6 +46,7 @@ func (s *Server) addGateway(ctx context.Context) error {
 		},
 		Tenants: s.tenants, Rights: access.NewChecker(s.clientset.AuthorizationV1().SubjectAccessReviews()), Audit: trail, Log: s.log,
 	})
+	s.handler = s.gateway
 	kubernetes, err := gateway.KubernetesRoute(s.manager.GetConfig())
 	if err != nil {
 		return err
@@ -113,7 +114,7 @@ func (s *Server) addListener(ctx context.Context) error {
 	}
 	return s.manager.Add(everyReplica(func(ctx context.Context) error {
 		close(s.serving)
-		return listener.Serve(ctx, s.gateway)
+		return listener.Serve(ctx, s.handler)
 	}))
 }
 

@@ -40,6 +40,8 @@ import (
 	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/pipeline/service"
 	"atrium.dev/atrium/internal/pipeline/taskpod"
+	"atrium.dev/atrium/internal/webhook"
+	"atrium.dev/atrium/internal/workspace"
 )
 
 // A leader that dies is replaced within the lease's duration.
@@ -70,6 +72,10 @@ type Server struct {
 	guard              *egress.Guard
 	gateway            *gateway.Gateway
 	pipelines          *service.Service
+	workspaces         *workspace.Service
+	// handler is the gateway, behind whatever features put before it.
+	handler http.Handler
+	hooks   []webhook.Hook
 
 	// purges remove what each feature stores under a tenant's key.
 	purges   []func(ctx context.Context, key string) error
@@ -90,7 +96,7 @@ func New(ctx context.Context, config Config, cluster *rest.Config, listener net.
 	for _, step := range []func(context.Context) error{
 		s.openStores,
 		func(ctx context.Context) error { return s.connect(ctx, cluster) },
-		s.addGateway, s.findLauncher, s.addPipelines, s.addTenants, s.addBackup, s.addConsole,
+		s.addGateway, s.findLauncher, s.addPipelines, s.addWorkspaces, s.addTenants, s.addBackup, s.addConsole, s.addWebhooks,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())

@@ -3,7 +3,6 @@ package tenant
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -16,28 +15,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"atrium.dev/atrium/api/v1alpha1"
+	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/webhook"
 )
 
 // Webhooks returns the admission webhooks that fit new pods to their tenant.
-func Webhooks(tenants client.Reader) []webhook.Mutation {
-	return []webhook.Mutation{
+func Webhooks(tenants client.Reader) []webhook.Hook {
+	return []webhook.Hook{
 		// Placement separates tenants, so a pod waits for it.
 		podWebhook("placement", placementLabel, registrationv1.Fail, podEditor{tenants, place}),
 		podWebhook("limits", defaultLimitsLabel, registrationv1.Ignore, podEditor{tenants, raiseDefaultLimits}),
 	}
 }
 
-func podWebhook(name, label string, onFailure registrationv1.FailurePolicyType, handler admission.Handler) webhook.Mutation {
-	return webhook.Mutation{
+func podWebhook(name, label string, onFailure registrationv1.FailurePolicyType, handler admission.Handler) webhook.Hook {
+	return webhook.Hook{
 		Name:       name + ".tenants." + v1alpha1.GroupName,
 		Namespaces: metav1.LabelSelector{MatchLabels: map[string]string{label: "true"}},
 		OnFailure:  onFailure,
 		Handler:    handler,
-		Rules: []registrationv1.RuleWithOperations{{
-			Operations: []registrationv1.OperationType{registrationv1.Create},
-			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-		}},
+		Mutates:    true,
+		Rules:      []webhook.Rule{webhook.On(corev1.SchemeGroupVersion, []string{"pods"}, registrationv1.Create)},
 	}
 }
 
@@ -56,20 +54,7 @@ func (e podEditor) Handle(ctx context.Context, request admission.Request) admiss
 	if err := e.tenants.Get(ctx, client.ObjectKey{Name: request.Namespace}, tenant); err != nil {
 		return admission.Errored(http.StatusServiceUnavailable, err)
 	}
-	// The patch is the difference between two of our own encodings, so that it
-	// does not remove the fields of a newer Kubernetes.
-	before, err := json.Marshal(pod)
-	if err != nil {
-		return admission.Errored(http.StatusInternalServerError, err)
-	}
-	if err := e.edit(&pod.Spec, tenant.Spec); err != nil {
-		return admission.Denied(err.Error())
-	}
-	after, err := json.Marshal(pod)
-	if err != nil {
-		return admission.Errored(http.StatusInternalServerError, err)
-	}
-	return admission.PatchResponseFromRaw(before, after)
+	return webhook.Edit(pod, func() error { return e.edit(&pod.Spec, tenant.Spec) })
 }
 
 // place gives a pod its tenant's node selector and tolerations. Naming a node
@@ -81,12 +66,12 @@ func place(pod *corev1.PodSpec, tenant v1alpha1.TenantSpec) error {
 	for _, key := range slices.Sorted(maps.Keys(tenant.NodeSelector)) {
 		required := string(tenant.NodeSelector[key])
 		if asked, ok := pod.NodeSelector[key]; ok && asked != required {
-			return fmt.Errorf("this tenant's pods run on nodes with %s=%s; remove %s=%s from the pod's node selector", key, required, key, asked)
+			return fault.Forbidden("this tenant's pods run on nodes with %s=%s; remove %s=%s from the pod's node selector", key, required, key, asked)
 		}
 		pod.NodeSelector[key] = required
 	}
 	for _, t := range tenant.Tolerations {
-		toleration := corev1.Toleration{Key: t.Key, Operator: t.Operator, Value: string(t.Value), Effect: t.Effect, TolerationSeconds: t.TolerationSeconds}
+		toleration := t.ForPod()
 		if !slices.ContainsFunc(pod.Tolerations, func(has corev1.Toleration) bool { return equality.Semantic.DeepEqual(has, toleration) }) {
 			pod.Tolerations = append(pod.Tolerations, toleration)
 		}

@@ -10,10 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -22,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"atrium.dev/atrium/api/v1alpha1"
+	"atrium.dev/atrium/internal/kube"
 )
 
 const (
@@ -45,12 +44,9 @@ type Options struct {
 
 // AddController runs the tenant controller on the manager's leader.
 func AddController(mgr manager.Manager, options Options) error {
-	managed, err := newManagedCache(mgr)
+	managed, err := kube.LabelledCache(mgr, v1alpha1.TenantLabel)
 	if err != nil {
 		return fmt.Errorf("caching tenants' objects: %w", err)
-	}
-	if err := mgr.Add(manager.RunnableFunc(managed.Start)); err != nil {
-		return err
 	}
 	build := builder.ControllerManagedBy(mgr).For(&v1alpha1.Tenant{}).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
@@ -66,22 +62,6 @@ func AddController(mgr manager.Manager, options Options) error {
 		options: options,
 		tenants: mgr.GetClient(),
 		cluster: cluster{cached: managed, live: mgr.GetAPIReader(), writer: mgr.GetClient()},
-	})
-}
-
-// newManagedCache holds only what carries the tenant label, so that memory
-// follows the number of tenants and not the size of the cluster.
-func newManagedCache(mgr manager.Manager) (cache.Cache, error) {
-	selector, err := labels.Parse(v1alpha1.TenantLabel)
-	if err != nil {
-		return nil, err
-	}
-	return cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient:           mgr.GetHTTPClient(),
-		Scheme:               mgr.GetScheme(),
-		Mapper:               mgr.GetRESTMapper(),
-		DefaultLabelSelector: selector,
-		DefaultTransform:     cache.TransformStripManagedFields(),
 	})
 }
 

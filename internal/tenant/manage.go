@@ -97,6 +97,22 @@ func SetMember(ctx context.Context, cluster client.Client, name string, member v
 	})
 }
 
+// Admit adds a role for those of the users who have none that includes it.
+func Admit(ctx context.Context, cluster client.Client, name string, users []string, role v1alpha1.Role) error {
+	return edit(ctx, cluster, name, func(tenant *v1alpha1.Tenant) error {
+		covered := map[string]bool{}
+		for _, member := range tenant.Spec.Members {
+			covered[member.User] = covered[member.User] || member.Role != v1alpha1.RoleViewer
+		}
+		for _, user := range users {
+			if !covered[user] {
+				covered[user], tenant.Spec.Members = true, append(tenant.Spec.Members, v1alpha1.Member{User: user, Role: role})
+			}
+		}
+		return nil
+	})
+}
+
 // RemoveMember takes every role from a user or group.
 func RemoveMember(ctx context.Context, cluster client.Client, name string, member v1alpha1.Member) error {
 	return edit(ctx, cluster, name, func(tenant *v1alpha1.Tenant) error {

@@ -47,11 +47,14 @@ func contents(tenant *v1alpha1.Tenant, options Options) plan {
 
 	var p plan
 	p.add(true, &networkingv1.NetworkPolicy{ObjectMeta: meta(), Spec: ingressPolicy(tenant, options)})
+	p.add(true, &networkingv1.NetworkPolicy{ObjectMeta: objectMeta(tenant.Name, tenant.Name, ObjectName+"-workspaces"), Spec: workspacePolicy(options)})
 	p.add(len(defaults.Requests) > 0, &corev1.LimitRange{ObjectMeta: meta(), Spec: corev1.LimitRangeSpec{
 		Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, DefaultRequest: defaults.Requests, Default: defaults.Limits}},
 	}})
 	p.add(len(tenant.Spec.Quota) > 0, &corev1.ResourceQuota{ObjectMeta: meta(), Spec: corev1.ResourceQuotaSpec{Hard: rounded(tenant.Spec.Quota)}})
 	p.add(true, serviceAccount(tenant, v1alpha1.PipelineRunnerServiceAccount), serviceAccount(tenant, "default"))
+	// It gets no annotations, which would lend it the tenant's cloud identity.
+	p.add(true, &corev1.ServiceAccount{ObjectMeta: objectMeta(tenant.Name, tenant.Name, v1alpha1.WorkspaceServiceAccount)})
 	return p
 }
 
@@ -64,17 +67,33 @@ func serviceAccount(tenant *v1alpha1.Tenant, name string) *corev1.ServiceAccount
 	return account
 }
 
-// ingressPolicy selects namespaces by the label that Kubernetes sets to their
-// name, which nobody can forge.
+// ingressPolicy covers every pod but the workspaces.
 func ingressPolicy(tenant *v1alpha1.Tenant, options Options) networkingv1.NetworkPolicySpec {
 	allowed := slices.Concat([]string{tenant.Name, options.SystemNamespace}, options.AllowedNamespaces, tenant.Spec.AllowedNamespaces)
 	slices.Sort(allowed)
+	return admitting(workspacePods(metav1.LabelSelectorOpDoesNotExist), namespaces(slices.Compact(allowed)...))
+}
+
+// workspacePolicy keeps workspaces from each other. The tenant's other pods get
+// in, since a notebook may be the driver of its jobs.
+func workspacePolicy(options Options) networkingv1.NetworkPolicySpec {
+	return admitting(workspacePods(metav1.LabelSelectorOpExists),
+		namespaces(options.SystemNamespace), networkingv1.NetworkPolicyPeer{PodSelector: new(workspacePods(metav1.LabelSelectorOpDoesNotExist))})
+}
+
+func admitting(pods metav1.LabelSelector, from ...networkingv1.NetworkPolicyPeer) networkingv1.NetworkPolicySpec {
 	return networkingv1.NetworkPolicySpec{
-		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
-		Ingress: []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{
-			NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{
-				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: slices.Compact(allowed),
-			}}},
-		}}}},
+		PodSelector: pods, PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}, Ingress: []networkingv1.NetworkPolicyIngressRule{{From: from}},
 	}
+}
+
+func workspacePods(operator metav1.LabelSelectorOperator) metav1.LabelSelector {
+	return metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: v1alpha1.WorkspaceLabel, Operator: operator}}}
+}
+
+// namespaces selects by the label that Kubernetes sets to their name, which nobody can forge.
+func namespaces(names ...string) networkingv1.NetworkPolicyPeer {
+	return networkingv1.NetworkPolicyPeer{NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{
+		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: names,
+	}}}}
 }

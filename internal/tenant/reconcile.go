@@ -35,7 +35,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case err != nil:
 	case tenant.DeletionTimestamp != nil:
 		blocked, err = r.finalize(ctx, tenant)
-	case metav1.HasAnnotation(tenant.ObjectMeta, v1alpha1.RestoringAnnotation):
+	case metav1.HasAnnotation(tenant.ObjectMeta, v1alpha1.RestoringAnnotation) && tenant.Status.DataID == "":
 	default:
 		blocked, err = r.maintain(ctx, tenant)
 	}

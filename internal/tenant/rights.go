@@ -38,8 +38,9 @@ func tenantRights(name string, members []v1alpha1.Member) plan {
 			}}},
 			&rbacv1.ClusterRoleBinding{ObjectMeta: objectMeta(name, "", role), RoleRef: clusterRoleRef(role), Subjects: subjects})
 	}
-	// kubectl lists and watches one object by name, to wait for it.
-	grant("read", subjectsIn(members, v1alpha1.Roles()...), "get", "list", "watch")
+	// kubectl lists and watches one object by name, to wait for it. A Tenant names
+	// every member, which a workspace-user need not learn.
+	grant("read", subjectsIn(members, v1alpha1.RoleAdmin, v1alpha1.RoleEditor, v1alpha1.RoleViewer), "get", "list", "watch")
 	grant("manage", subjectsIn(members, v1alpha1.RoleAdmin), "update", "patch")
 	return p
 }

@@ -32,17 +32,6 @@ const (
 	requestTimeout  = 10 * time.Second
 )
 
-// Mutation is one mutating admission webhook.
-type Mutation struct {
-	// Name is a domain name. It appears in the message of a refusal.
-	Name       string
-	Rules      []registrationv1.RuleWithOperations
-	Namespaces metav1.LabelSelector
-	// OnFailure says what becomes of a request while Atrium is away.
-	OnFailure registrationv1.FailurePolicyType
-	Handler   admission.Handler
-}
-
 // Config says where the webhooks are served and how Kubernetes reaches them.
 type Config struct {
 	// Listen is the address to serve on.
@@ -62,21 +51,21 @@ type Config struct {
 
 // Server serves webhooks on every replica.
 type Server struct {
-	config    Config
-	mutations []Mutation
-	listener  net.Listener
-	address   *net.TCPAddr
-	serving   atomic.Pointer[tls.Certificate]
+	config   Config
+	hooks    []Hook
+	listener net.Listener
+	address  *net.TCPAddr
+	serving  atomic.Pointer[tls.Certificate]
 }
 
 // Listen opens the port and registers the webhooks, so that they are in force
 // before any controller runs. Start answers them.
-func Listen(ctx context.Context, config Config, mutations []Mutation) (*Server, error) {
+func Listen(ctx context.Context, config Config, hooks []Hook) (*Server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("listening for admission requests: %w", err)
 	}
-	s := &Server{config: config, mutations: mutations, listener: listener, address: listener.Addr().(*net.TCPAddr)}
+	s := &Server{config: config, hooks: hooks, listener: listener, address: listener.Addr().(*net.TCPAddr)}
 	if err := s.refresh(ctx); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -89,13 +78,13 @@ func (*Server) NeedLeaderElection() bool { return false }
 // Start serves until ctx ends.
 func (s *Server) Start(ctx context.Context) error {
 	routes := http.NewServeMux()
-	for _, mutation := range s.mutations {
-		routes.Handle("POST "+s.path(mutation), &admission.Webhook{Handler: mutation.Handler})
+	for _, hook := range s.hooks {
+		routes.Handle("POST "+s.path(hook), &admission.Webhook{Handler: hook.Handler})
 	}
 	server := &http.Server{
 		Handler:      routes,
 		ReadTimeout:  requestTimeout,
-		WriteTimeout: requestTimeout,
+		WriteTimeout: 2 * requestTimeout,
 		IdleTimeout:  2 * time.Minute,
 		ErrorLog:     slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
 		TLSConfig: &tls.Config{
@@ -148,7 +137,7 @@ func (s *Server) refresh(ctx context.Context) error {
 	})
 }
 
-func (s *Server) path(mutation Mutation) string { return "/" + s.config.Secret + "/" + mutation.Name }
+func (s *Server) path(hook Hook) string { return "/" + s.config.Secret + "/" + hook.Name }
 
 // host is the name under which Kubernetes dials the webhooks.
 func (s *Server) host() string {
@@ -159,31 +148,27 @@ func (s *Server) host() string {
 }
 
 func (s *Server) register(ctx context.Context, bundle []byte) error {
-	configuration := &registrationv1.MutatingWebhookConfiguration{}
-	if err := s.config.Client.Get(ctx, client.ObjectKey{Name: configurationName}, configuration); err != nil {
+	mutating, validating := &registrationv1.MutatingWebhookConfiguration{}, &registrationv1.ValidatingWebhookConfiguration{}
+	key := client.ObjectKey{Name: configurationName}
+	if err := errors.Join(s.config.Client.Get(ctx, key, mutating), s.config.Client.Get(ctx, key, validating)); err != nil {
 		return err
 	}
-	configuration.Webhooks = nil
-	for _, mutation := range s.mutations {
+	mutating.Webhooks, validating.Webhooks = nil, nil
+	for _, hook := range s.hooks {
 		target := registrationv1.WebhookClientConfig{CABundle: bundle}
 		if s.config.Service == "" {
-			target.URL = new("https://" + s.address.String() + s.path(mutation))
+			target.URL = new("https://" + s.address.String() + s.path(hook))
 		} else {
 			target.Service = &registrationv1.ServiceReference{
-				Namespace: s.config.Namespace, Name: s.config.Service, Path: new(s.path(mutation)), Port: new(int32(s.address.AddrPort().Port())),
+				Namespace: s.config.Namespace, Name: s.config.Service, Path: new(s.path(hook)), Port: new(int32(s.address.AddrPort().Port())),
 			}
 		}
-		configuration.Webhooks = append(configuration.Webhooks, registrationv1.MutatingWebhook{
-			Name:                    mutation.Name,
-			ClientConfig:            target,
-			Rules:                   mutation.Rules,
-			NamespaceSelector:       &mutation.Namespaces,
-			FailurePolicy:           &mutation.OnFailure,
-			SideEffects:             new(registrationv1.SideEffectClassNone),
-			ReinvocationPolicy:      new(registrationv1.IfNeededReinvocationPolicy),
-			AdmissionReviewVersions: []string{"v1"},
-		})
+		if hook.Mutates {
+			mutating.Webhooks = append(mutating.Webhooks, hook.mutating(target))
+		} else {
+			validating.Webhooks = append(validating.Webhooks, hook.validating(target))
+		}
 	}
 	// Kubernetes stores nothing when an update changes nothing.
-	return s.config.Client.Update(ctx, configuration)
+	return errors.Join(s.config.Client.Update(ctx, mutating), s.config.Client.Update(ctx, validating))
 }

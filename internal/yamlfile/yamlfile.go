@@ -85,15 +85,24 @@ func Parse(name string, data []byte) ([]Document, error) {
 	if err := checkSize(name, data); err != nil {
 		return nil, err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	text, err := Text(name, data)
 	if err != nil {
-		return nil, fault.Invalid("%s: the file is not UTF-8 text; save it as UTF-8", name)
+		return nil, err
 	}
 	// YAML parsers refuse or alter some valid JSON, such as escaped emoji.
 	if json.Valid(text) {
 		return parseJSON(name, text)
 	}
 	return parseYAML(name, text)
+}
+
+// Text returns a file's content as UTF-8, without a byte order mark.
+func Text(name string, data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, fault.Invalid("%s: the file is not UTF-8 text; save it as UTF-8", name)
+	}
+	return text, nil
 }
 
 func parseYAML(name string, text []byte) ([]Document, error) {

@@ -31,7 +31,7 @@ func newBrowser(t *testing.T) browser {
 	// No name resolves, so Chromium reaches nothing but the addresses that it is given.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(peer.Program(t, "chromium")), chromedp.NoSandbox,
 		chromedp.WSURLReadTimeout(platform.Patience), chromedp.WindowSize(1280, 800), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, release := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	ctx, closeBrowser := chromedp.NewContext(allocator)
 	var mutex sync.Mutex
@@ -50,13 +50,16 @@ func newBrowser(t *testing.T) browser {
 		defer mutex.Unlock()
 		switch event := event.(type) {
 		case *runtime.EventExceptionThrown:
-			problems = append(problems, event.ExceptionDetails.Text+" "+event.ExceptionDetails.Exception.Description)
+			if !inWorkspace(event.ExceptionDetails.URL + event.ExceptionDetails.Exception.Description) {
+				problems = append(problems, event.ExceptionDetails.Text+" "+event.ExceptionDetails.Exception.Description)
+			}
 		case *log.EventEntryAdded:
-			if event.Entry.Level == "error" {
+			// A visitor who is refused gets a page whose status is an error.
+			if event.Entry.Level == "error" && !inWorkspace(event.Entry.URL+event.Entry.Text) && !strings.Contains(event.Entry.URL, "/enter?") {
 				problems = append(problems, event.Entry.Text+" "+event.Entry.URL)
 			}
 		case *page.EventJavascriptDialogOpening:
-			if event.Type != page.DialogTypeConfirm {
+			if event.Type != page.DialogTypeConfirm && !inWorkspace(event.URL) {
 				problems = append(problems, "a script opened a dialog: "+event.Message)
 			}
 			go func() {
@@ -66,6 +69,9 @@ func newBrowser(t *testing.T) browser {
 	}))
 	return browser{t: t, ctx: ctx}
 }
+
+// inWorkspace picks out what a workspace's own pages report, which is not Atrium's to answer for.
+func inWorkspace(report string) bool { return strings.Contains(report, ".localhost:") }
 
 func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()

@@ -100,7 +100,7 @@ var isolationRows = slices.Concat([]row{
 	{route: "POST " + kfp + "recurringruns", who: owners, body: "{" + kfpWork + `, "trigger": {"cron_schedule": {"cron": "@yearly"}}}`},
 	{route: "GET " + kfp + "recurringruns", who: viewers, query: "?namespace={tenant}"}, {route: "GET " + kfp + "recurringruns/{id}", who: viewers},
 	{route: "POST " + kfp + "recurringruns/{id}:disable", who: owners}, {route: "POST " + kfp + "recurringruns/{id}:enable", who: owners},
-}, consoleRows, []row{
+}, workspaceRows, consoleRows, []row{
 	{route: "DELETE " + kfp + "recurringruns/{id}", who: owners}, {route: "DELETE /api/v1/schedules/{id}", who: owners},
 	{route: "DELETE " + kfp + "runs/{id}", who: owners}, {route: "DELETE /api/v1/runs/{id}", who: owners},
 	{route: "DELETE " + kfp + "pipelines/{id}/versions/{version}", who: owners}, {route: "DELETE /api/v1/pipelines/{id}/versions/{version}", who: owners},
@@ -110,7 +110,16 @@ var isolationRows = slices.Concat([]row{
 	{route: "DELETE /api/v1/tokens", who: owners, query: "?user={owner}"},
 })
 
-// ownedObjects makes one of everything, and returns what the rows call each.
+// ownedWorkspace is apart from the rest, since it is slow to make again.
+func ownedWorkspace(t *testing.T, tenant platform.Tenant) map[string]string {
+	t.Helper()
+	class := newClass(t, "tenants: ["+tenant.Name+"]")
+	w := onWorkspace(t, tenant.Admin, "create", platform.Name("w"), "--class", class)
+	reach(t, tenant.Admin, w, "GET", "/", "")
+	return map[string]string{"workspace": w.Name, "host": w.Status.Host, "class": class}
+}
+
+// ownedObjects makes one of everything else, and returns what the rows call each.
 func ownedObjects(t *testing.T, tenant platform.Tenant) map[string]string {
 	t.Helper()
 	owner, spec := tenant.Admin, fixtures.Shell(`[ "$1" = wait ] && sleep 600; echo private; exit 1`)
@@ -176,10 +185,11 @@ func TestIsolation(t *testing.T) {
 	t.Parallel()
 	tenant, stranger, nobody := atrium.NewTenant(t), atrium.NewTenant(t).Admin, platform.User{Client: client.Client{Server: atrium.Admin.Server}}
 	objects := ownedObjects(t, tenant)
+	maps.Copy(objects, ownedWorkspace(t, tenant))
 	for _, each := range isolationRows {
 		absent := maps.Clone(objects)
 		absent["tenant"], absent["owner"] = platform.Name("t"), platform.Name("nobody")
-		for _, kind := range []string{"run", "experiment", "pipeline", "version", "artifact", "schedule", "token"} {
+		for _, kind := range []string{"run", "experiment", "pipeline", "version", "artifact", "schedule", "token", "workspace", "host"} {
 			absent[kind] = uuid.NewString()
 		}
 		expect := func(role string, user platform.User, served bool) platform.Answer {
@@ -205,8 +215,10 @@ func TestIsolation(t *testing.T) {
 		switch route := each.route; {
 		case strings.HasSuffix(route, "cancel") || strings.HasSuffix(route, "terminate"):
 			tenant.Admin.Await(t, objects["run"])
+		case strings.HasSuffix(route, "{workspace}/delete"):
+			maps.Copy(objects, ownedWorkspace(t, tenant))
 		case route != "DELETE /api/v1/tokens" && (strings.HasPrefix(route, "DELETE") || strings.HasSuffix(route, "/delete")):
-			objects = ownedObjects(t, tenant)
+			maps.Copy(objects, ownedObjects(t, tenant))
 		}
 	}
 }

@@ -28,6 +28,7 @@ var (
 	local             *platform.Local
 	cluster           *platform.Cluster
 	postgres, storage *platform.Relay
+	serverProgram     string
 )
 
 // The test program doubles as atrium, so that go test builds it only once.
@@ -60,6 +61,7 @@ func TestMain(m *testing.M) {
 		local.Start(program)
 		atrium = &local.Platform
 	}
+	serverProgram = platform.BuildServer(program, cluster)
 	program.Exit(m.Run())
 }
 

@@ -62,6 +62,12 @@ func (c *Cluster) PushBusybox(t T, repository string, config v1.Config) {
 		}
 	}
 	config.Env = []string{"PATH=/bin"}
+	c.Push(t, repository, config, files...)
+}
+
+// Push makes an image that pods find through the mirror as docker.io/library/NAME.
+func (c *Cluster) Push(t T, repository string, config v1.Config, files ...image.File) {
+	t.Helper()
 	built, err := image.Assemble(runtime.GOARCH, config, files...)
 	Must(t, err)
 	tag, err := name.NewTag(c.Registry+"/hub/library/"+repository, name.Insecure)
@@ -79,7 +85,8 @@ func (c *Cluster) Operate(t T, arguments ...string) string {
 // docs/install.md says to.
 func (c *Cluster) Install(t T, flags ...string) {
 	t.Helper()
-	c.Operate(t, append([]string{"install", "--image", c.Image, "--registry-mirror", "docker.io=" + c.Registry + "/hub"}, flags...)...)
+	c.Operate(t, append([]string{"install", "--image", c.Image, "--registry-mirror", "docker.io=" + c.Registry + "/hub",
+		"--external-url", "http://atrium.test", "--wildcard-domain", "apps.test"}, flags...)...)
 	token, err := exec.CommandContext(t.Context(), peer.Program(t, "kubectl"), "--kubeconfig", c.Kubeconfig,
 		"-n", server.Namespace, "exec", "deploy/atrium", "--", "/atrium", "token", "bootstrap").Output()
 	Must(t, err)

@@ -111,6 +111,7 @@ func (u User) Request(t T, method, path, body string, headers ...string) Answer 
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Add(headers[i], headers[i+1])
 	}
+	request.Host = request.Header.Get("Host")
 	response, err := http.DefaultTransport.RoundTrip(request)
 	Must(t, err)
 	defer response.Body.Close()

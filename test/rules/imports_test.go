@@ -19,7 +19,7 @@ const module = "atrium.dev/atrium/"
 
 // features know nothing of each other. Only these callers know them all.
 var (
-	features = []string{"internal/tenant", "internal/pipeline"}
+	features = []string{"internal/tenant", "internal/pipeline", "internal/workspace"}
 	wiring   = []string{"internal/server", "internal/cli", "internal/client", "internal/console", "internal/image", "cmd", "test", "bench"}
 )
 
@@ -36,12 +36,14 @@ func broken(from, imported string) string {
 	switch feature := under(own, features...); {
 	case under(imported, "k8s.io/kubernetes", "go.etcd.io") != "" && under(from, "internal/local") == "":
 		return "only internal/local embeds Kubernetes"
+	case from == "naming" && strings.Contains(imported, "."):
+		return "naming needs only the standard library"
 	case !isOwn:
 	case under(own, "internal/local") != "" && under(from, "internal/local", "internal/cli") == "":
 		return "no feature may learn that Kubernetes is embedded"
 	case feature != "" && under(from, append(wiring, feature)...) == "":
 		return "only the wiring may import a feature"
-	case under(from, "api") != "":
+	case under(from, "api", "naming") != "":
 		return "the public API depends on nothing else here"
 	}
 	return ""

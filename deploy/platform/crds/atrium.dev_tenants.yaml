@@ -137,6 +137,7 @@ spec:
                       - admin
                       - editor
                       - viewer
+                      - workspace-user
                       type: string
                     user:
                       description: User is a name as it signs in, or system:serviceaccount:NAMESPACE:NAME.

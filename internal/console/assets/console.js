@@ -109,7 +109,9 @@ async function stayLive() {
   for (;;) {
     const [watched] = all(document, "[data-revision], [data-refresh]");
     if (!watched) return;
-    await sleep(watched.dataset.revision ? 250 : 5000);
+    await sleep(watched.dataset.revision ? 250 : Number(watched.dataset.refresh) || 5000);
+    const [onward] = all(document, "a[data-follow]");
+    if (onward) return location.replace(onward.getAttribute("href") ?? "/");
     if (document.hidden) continue;
     const address = new URL(location.href);
     address.searchParams.set("since", watched.dataset.revision ?? "0");

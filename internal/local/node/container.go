@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -95,8 +97,23 @@ func (c *container) runOnce(ctx context.Context, env environment) corev1.Contain
 	probing.Wait()
 	if end.FinishedAt, end.ExitCode = metav1.Now(), child.exitCode; end.ExitCode != 0 {
 		end.Reason = "Error"
+		if c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
+			end.Message = endOf(logFile(c.dir, c.spec.Name, false))
+		}
 	}
 	return end
+}
+
+// endOf returns as much of a log as the kubelet keeps in a pod's status.
+func endOf(log string) string {
+	file, err := os.Open(log)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	_, _ = file.Seek(-2048, io.SeekEnd) // A shorter log is read from its start.
+	text, _ := io.ReadAll(io.LimitReader(file, 2048))
+	return strings.ToValidUTF8(string(text), "")
 }
 
 func (c *container) start(env environment, command []string) (*process, error) {

@@ -9,20 +9,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/registry"
 )
 
-const (
-	// launcherPullSecret is a tenant's copy of Options.PullSecret.
-	launcherPullSecret = "atrium-launcher-pull"
-	registryTimeout    = 15 * time.Second
-)
+const registryTimeout = 15 * time.Second
 
 // entrypoint is how an image says it is to be run.
 type entrypoint struct{ command, arguments []string }
@@ -98,10 +92,10 @@ func (x *execution) pullSecretsOf(ctx context.Context, pod *corev1.Pod) ([]strin
 			names = append(names, secret.Name)
 		}
 		if x.PullSecret.Name != "" {
-			if err := x.copyPullSecret(ctx); err != nil {
+			if err := kube.CopyPullSecret(ctx, x.Cluster, x.AsTenant, x.PullSecret, x.tenant.Name); err != nil {
 				return nil, err
 			}
-			names = append(names, launcherPullSecret)
+			names = append(names, kube.LauncherPullSecret)
 		}
 		x.pullSecrets[pod.Spec.ServiceAccountName] = names
 	}
@@ -111,17 +105,4 @@ func (x *execution) pullSecretsOf(ctx context.Context, pod *corev1.Pod) ([]strin
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
-}
-
-func (x *execution) copyPullSecret(ctx context.Context) error {
-	var original corev1.Secret
-	if err := x.Cluster.Get(ctx, x.PullSecret, &original); err != nil {
-		return fault.Unavailable("the launcher's pull secret", err)
-	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: x.tenant.Name, Name: launcherPullSecret}, Type: original.Type}
-	_, err := controllerutil.CreateOrUpdate(ctx, x.AsTenant, secret, func() error {
-		secret.Data = original.Data
-		return nil
-	})
-	return err
 }

@@ -88,7 +88,7 @@ func (x *execution) makePods(ctx context.Context) (again bool, err error) {
 		j.podAt = time.Now()
 		switch err := x.makePod(ctx, j); {
 		case err == nil:
-		case overQuota(err):
+		case kube.OverQuota(err) || kube.QuotaUnknown(err):
 			x.say(j.row, "waiting for quota: "+err.Error()[strings.Index(err.Error(), "quota"):])
 		case passing(refusal(err)):
 			x.report(ctx, "cannot make a task's pod yet", err, "tenant", x.tenant.Name, "run", x.run.ID)
@@ -101,11 +101,6 @@ func (x *execution) makePods(ctx context.Context) (again bool, err error) {
 		}
 	}
 	return again, nil
-}
-
-// overQuota reads the message, because Kubernetes gives this refusal no reason of its own.
-func overQuota(err error) bool {
-	return apierrors.IsForbidden(err) && (strings.Contains(err.Error(), "exceeded quota") || strings.Contains(err.Error(), "status unknown for quota"))
 }
 
 func (x *execution) makePod(ctx context.Context, j *job) error {
@@ -132,6 +127,10 @@ func (x *execution) makePod(ctx context.Context, j *job) error {
 		for _, name := range names {
 			pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 		}
+	}
+	// A schedule may run a version that someone else uploaded, so it speaks for nobody.
+	if x.run.RecurringRunID == "" {
+		ctx = kube.OnBehalfOf(ctx, x.run.CreatedBy)
 	}
 	return client.IgnoreAlreadyExists(x.AsTenant.Create(ctx, pod))
 }

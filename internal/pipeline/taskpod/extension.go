@@ -12,11 +12,12 @@ import (
 
 	"atrium.dev/atrium/internal/pipeline/ir"
 	"atrium.dev/atrium/internal/pipeline/value"
+	"atrium.dev/atrium/internal/registry"
 )
 
 // extend applies the kfp.kubernetes extension. Kubernetes' own admission judges
 // the result, as it would any pod of the tenant's.
-func (b *builder) extend(k ir.Kubernetes, mirrors Mirrors) {
+func (b *builder) extend(k ir.Kubernetes, mirrors registry.Mirrors) {
 	b.pod.Labels, b.pod.Annotations = maps.Clone(k.PodMetadata.Labels), maps.Clone(k.PodMetadata.Annotations)
 	b.main.ImagePullPolicy = k.ImagePullPolicy
 	if k.DeadlineSeconds > 0 {
@@ -131,7 +132,7 @@ func (b *builder) addScratchVolumes(k ir.Kubernetes) {
 	}
 }
 
-func initContainer(asked ir.InitContainer, mirrors Mirrors) corev1.Container {
+func initContainer(asked ir.InitContainer, mirrors registry.Mirrors) corev1.Container {
 	container := corev1.Container{
 		Name: asked.Name, Image: mirrors.Rewrite(asked.Image), Command: asked.Command, Args: asked.Args,
 		RestartPolicy: asked.RestartPolicy, Resources: asked.Resources,

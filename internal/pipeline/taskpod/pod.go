@@ -20,6 +20,7 @@ import (
 	"atrium.dev/atrium/internal/pipeline/placeholder"
 	"atrium.dev/atrium/internal/pipeline/protocol"
 	"atrium.dev/atrium/internal/pipeline/value"
+	"atrium.dev/atrium/internal/registry"
 )
 
 // The names in a task's pod.
@@ -47,7 +48,7 @@ type Settings struct {
 	// pod. Without one, LauncherCommand must exist wherever the pod runs.
 	LauncherImage   string
 	LauncherCommand []string
-	Mirrors         Mirrors
+	Mirrors         registry.Mirrors
 }
 
 // Task is one container task whose inputs are known.

@@ -1,4 +1,4 @@
-package taskpod
+package registry
 
 import (
 	"strings"

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"atrium.dev/atrium/test/platform"
+)
+
+const (
+	connections = 32
+	loadTime    = 3 * time.Second
+)
+
+// load is one request, sent over and over.
+type load struct {
+	dial func() (net.Conn, error)
+	// request is HTTP/1.1 as it goes on the wire, so that the client takes little of the cores.
+	request string
+}
+
+func plainLoad(address, request string) load {
+	return load{dial: func() (net.Conn, error) { return net.Dial("tcp", address) }, request: request}
+}
+
+type outcome struct {
+	perSecond float64
+	p99       time.Duration
+}
+
+func (l load) run(t platform.T) outcome {
+	var workers errgroup.Group
+	var mutex sync.Mutex
+	var all []time.Duration
+	end := time.Now().Add(loadTime)
+	for range connections {
+		workers.Go(func() error {
+			times, err := l.until(end)
+			mutex.Lock()
+			defer mutex.Unlock()
+			all = append(all, times...)
+			return err
+		})
+	}
+	platform.Must(t, workers.Wait())
+	slices.Sort(all)
+	return outcome{perSecond: float64(len(all)) / loadTime.Seconds(), p99: all[len(all)*99/100]}
+}
+
+func (l load) until(end time.Time) (times []time.Duration, err error) {
+	connection, err := l.dial()
+	if err != nil {
+		return nil, err
+	}
+	defer connection.Close()
+	answers, request := bufio.NewReader(connection), []byte(l.request)
+	for sent := time.Now(); sent.Before(end); sent = time.Now() {
+		if _, err := connection.Write(request); err != nil {
+			return nil, err
+		}
+		response, err := http.ReadResponse(answers, nil)
+		if err != nil {
+			return nil, err
+		}
+		_, err = io.Copy(io.Discard, response.Body)
+		if _ = response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
+			return nil, fmt.Errorf("under load: %s (%w)", response.Status, err)
+		}
+		times = append(times, time.Since(sent))
+	}
+	return times, nil
+}
+
+// compare takes turns, so that a slow spell hits all, and returns each one's median round.
+func compare(t platform.T, loads ...load) []outcome {
+	const rounds = 5
+	all := make([][]outcome, len(loads))
+	for range rounds {
+		for i, each := range loads {
+			all[i] = append(all[i], each.run(t))
+		}
+	}
+	var medians []outcome
+	for _, outcomes := range all {
+		slices.SortFunc(outcomes, func(a, b outcome) int { return int(a.perSecond - b.perSecond) })
+		medians = append(medians, outcomes[rounds/2])
+	}
+	return medians
+}
+
+// startPeer runs a program until the benchmark ends, and waits until it listens.
+func startPeer(t platform.T, address, program string, arguments ...string) {
+	ctx, stop := context.WithCancel(t.Context())
+	command := exec.CommandContext(ctx, program, arguments...)
+	command.Stderr = os.Stderr
+	platform.Must(t, command.Start())
+	t.Cleanup(func() { stop(); _ = command.Wait() })
+	platform.AwaitPort(t, address)
+}

@@ -1,0 +1,98 @@
+# RBAC cannot tell whose a Workspace is; this does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: atrium-workspace-owner
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [atrium.dev], apiVersions: [v1alpha1], resources: [workspaces], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+    - name: not-an-administrator
+      expression: "!authorizer.group('atrium.dev').resource('tenants').check('create').allowed()"
+    - name: not-atrium
+      expression: "!authorizer.group('atrium.dev').resource('workspaces').subresource('status').check('update').allowed()"
+    - name: not-a-collector
+      expression: "!authorizer.group('atrium.dev').resource('workspaces').check('delete').allowed()"
+  variables:
+    - name: spec
+      expression: "dyn((request.operation == 'DELETE' ? oldObject : object).spec)"
+    - name: before
+      expression: "request.operation == 'CREATE' ? dyn({}) : dyn(oldObject.spec)"
+    - name: own
+      expression: "variables.spec.owner == request.userInfo.username"
+    - name: manager
+      expression: "authorizer.group('atrium.dev').resource('workspaces').namespace(request.namespace).check('manage').allowed()"
+    - name: changed
+      expression: "(variables.spec.map(k, k) + variables.before.map(k, k)).filter(k, variables.spec[?k] != variables.before[?k])"
+  validations:
+    - expression: "variables.own || variables.manager"
+      reason: Forbidden
+      message: "a workspace is made and changed by its owner alone"
+    - expression: >-
+        variables.own || (request.operation == 'CREATE'
+          ? !('sharedWith' in variables.changed)
+          : variables.changed.all(k, k == 'stopped' && variables.spec.?stopped.orValue(false)))
+      reason: Forbidden
+      message: "a tenant's admin may stop or delete another's workspace, but only its owner starts, changes or shares it"
+    - expression: "!('home' in variables.changed) || variables.manager"
+      reason: Forbidden
+      message: "only a tenant's admin may adopt an existing volume"
+    - expression: "!('ownerGroups' in variables.changed) || variables.spec.?ownerGroups.orValue([]).all(g, variables.own && g in request.userInfo.groups)"
+      reason: Forbidden
+      message: "spec.ownerGroups is Atrium's to fill in"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: atrium-workspace-owner
+spec:
+  policyName: atrium-workspace-owner
+  validationActions: [Deny]
+---
+# A home's marks say whose it is, so editors may neither change them nor delete
+# another's. A webhook says who may mount one.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: atrium-homes
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+        - {key: atrium.dev/home, operator: Exists}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [persistentvolumeclaims], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+    - name: not-an-administrator
+      expression: "!authorizer.group('atrium.dev').resource('tenants').check('create').allowed()"
+    - name: not-the-namespace-controller
+      expression: "!authorizer.group('').resource('persistentvolumeclaims').check('deletecollection').allowed()"
+  variables:
+    # Only Atrium can act on someone's behalf.
+    - name: behalf
+      expression: "dyn(request.userInfo).?extra[?'atrium.dev/on-behalf-of'].orValue([])"
+    - name: marks
+      expression: >-
+        [dyn(oldObject), dyn(object)].map(claim, claim == null ? ['', ''] : [
+          string(claim.metadata.?labels[?'atrium.dev/home'].orValue('')), string(claim.metadata.?annotations[?'atrium.dev/owner'].orValue(''))])
+  validations:
+    - expression: "request.operation != 'DELETE' || variables.marks[0][1] == request.userInfo.username || variables.marks[0][1] in variables.behalf"
+      reason: Forbidden
+      message: "this claim holds another person's home, so only they or an administrator may delete it"
+    - expression: >-
+        request.operation == 'DELETE' || (variables.marks[0][0] == ''
+          ? size(variables.behalf) > 0
+          : variables.marks[0] == variables.marks[1] && dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences)
+      reason: Forbidden
+      message: "only Atrium or an administrator may say whose home a claim is, or what owns it"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: atrium-homes
+spec:
+  policyName: atrium-homes
+  validationActions: [Deny]

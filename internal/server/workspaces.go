@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"net/url"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atrium.dev/atrium/internal/kube"
+	"atrium.dev/atrium/internal/pipeline/protocol"
+	"atrium.dev/atrium/internal/registry"
+	"atrium.dev/atrium/internal/workspace"
+	"atrium.dev/atrium/internal/workspace/proxy"
+	"atrium.dev/atrium/internal/workspace/sdkcontext"
+)
+
+func (s *Server) addWorkspaces(ctx context.Context) (err error) {
+	directory := &workspace.Directory{Tenants: s.tenants, Rights: s.gateway.Rights, Domain: s.config.WildcardDomain}
+	directory.Console, _ = url.Parse(strings.TrimSuffix(s.config.ExternalURL, "/")) // Config.Check has read it.
+	if directory.Key, err = s.db.Key(ctx, "workspace-secrets", func() ([]byte, error) { return []byte(rand.Text()), nil }); err != nil {
+		return err
+	}
+	if err := directory.Watch(ctx, s.manager); err != nil {
+		return err
+	}
+	pods, err := kubernetes.NewForConfig(kube.Impersonating(s.manager.GetConfig()))
+	if err != nil {
+		return err
+	}
+	ledger, activity := &workspace.Ledger{DB: s.db}, workspace.NewActivity(s.db)
+	s.workspaces = &workspace.Service{Directory: directory, Ledger: ledger, Sessions: s.gateway.Users.Sessions, Cluster: s.own, AsUser: s.impersonating, Pods: pods.CoreV1()}
+	s.gateway.Add(s.workspaces.Routes()...)
+	s.handler = &proxy.Proxy{Workspaces: directory, Users: s.gateway.Users, Activity: activity, Log: s.log, Next: s.handler}
+
+	controller := &workspace.Controller{
+		Directory: directory, Ledger: ledger, Activity: activity, Cluster: s.own, AsTenant: s.impersonating,
+		SDK: s.sdkAccess, PullSecret: client.ObjectKey{Namespace: Namespace, Name: s.config.PullSecret},
+	}
+	controller.Mirrors, _ = registry.ParseMirrors(s.config.Mirrors) // Config.Check has read them.
+	s.purges, s.hooks = append(s.purges, ledger.PurgeTenant), append(s.hooks, controller.Webhooks()...)
+	return controller.AddTo(s.manager)
+}
+
+// sdkAccess gives no endpoint if the Service that the SDK dials by default is Atrium's.
+func (s *Server) sdkAccess(ctx context.Context) (workspace.SDKAccess, error) {
+	access := workspace.SDKAccess{Console: strings.TrimSuffix(s.config.ExternalURL, "/")}
+	ours, err := s.clientset.CoreV1().Services("kubeflow").List(ctx, metav1.ListOptions{
+		FieldSelector: "metadata.name=ml-pipeline", LabelSelector: "app.kubernetes.io/part-of=atrium", ResourceVersion: "0",
+	})
+	if err != nil || len(ours.Items) > 0 {
+		return access, err
+	}
+	// The SDK cannot be told through the environment to trust Atrium's certificate.
+	access.Endpoint = strings.Replace(s.config.InternalURL, "https:", "http:", 1)
+	access.Image, access.Command = s.config.LauncherImage, []string{protocol.ImagePath, sdkcontext.Command}
+	if access.Image == "" {
+		access.Command[0] = s.config.LauncherCommand[0]
+	}
+	return access, nil
+}
