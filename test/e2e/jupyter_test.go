@@ -54,6 +54,8 @@ func TestJupyterLabInABrowser(t *testing.T) {
 	b.do(chromedp.Click(chromedp.CSS(".jp-Cell .cm-content")), chromedp.KeyEvent("6*7"), chromedp.Click(chromedp.CSS(`[data-command="notebook:run-cell-and-select-next"]`)))
 	b.sees(".jp-OutputArea-output", "42")
 	b.do(chromedp.Click(chromedp.CSS(`.jp-NotebookPanel [data-command="docmanager:save"]`)))
+	b.until(`document.querySelector(".jp-Dialog .jp-mod-accept")`) // The first save offers to rename the file.
+	b.do(chromedp.Click(chromedp.CSS(".jp-Dialog .jp-mod-accept")))
 	w := onWorkspace(t, tenant.Editor, "get", "Übung 1")
 	platform.Eventually(t, func() error {
 		saved := tenant.Editor.Visit(t, w, "GET", "/api/contents/Untitled.ipynb", "").Body

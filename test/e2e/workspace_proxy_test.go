@@ -31,7 +31,7 @@ func openSocket(t *testing.T, user platform.User, w v1alpha1.Workspace, cookie .
 	must(t, err)
 	request.Host = strings.TrimPrefix(w.Status.URL, "http://")
 	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Origin": {w.Status.URL}, "Authorization": {"Bearer " + user.Token}, "Cookie": cookie}
-	response, err := http.DefaultTransport.RoundTrip(request) //nolint:bodyclose // The cleanup does.
+	response, err := http.DefaultTransport.RoundTrip(request)
 	must(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	equal(t, "the socket's status", response.StatusCode, 101)
