@@ -17,6 +17,12 @@ import (
 //go:embed kustomization.yaml platform server
 var Files embed.FS
 
+// Gatekeeper is the providers and the constraint template, with CERTIFICATE in
+// place of each caBundle.
+//
+//go:embed gatekeeper/gatekeeper.yaml
+var Gatekeeper string
+
 // Platform returns what Atrium needs in a cluster before its server starts: its
 // namespace, CRDs, rights and admission policies.
 func Platform() ([]*unstructured.Unstructured, error) { return build("platform") }

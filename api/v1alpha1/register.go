@@ -14,7 +14,8 @@ var GroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1alpha1"}
 
 // AddToScheme registers this version's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Tenant{}, &TenantList{}, &Workspace{}, &WorkspaceList{}, &WorkspaceClass{}, &WorkspaceClassList{})
+	scheme.AddKnownTypes(GroupVersion, &Tenant{}, &TenantList{}, &Workspace{}, &WorkspaceList{}, &WorkspaceClass{}, &WorkspaceClassList{},
+		&ImagePolicy{}, &ImagePolicyList{}, &ClusterImagePolicy{}, &ClusterImagePolicyList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -54,6 +54,10 @@ type TenantSpec struct {
 	// +kubebuilder:default={}
 	Pipelines PipelineLimits `json:"pipelines,omitzero"`
 
+	// Verification limits the checking of the tenant's images.
+	// +optional
+	Verification VerificationLimits `json:"verification,omitzero"`
+
 	// AdoptNamespace lets the Tenant take over a namespace of its name that
 	// exists already, with everything in it. That includes the runs and
 	// artifacts kept from a deleted Tenant.

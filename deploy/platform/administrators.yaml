@@ -6,7 +6,7 @@ metadata:
   name: atrium-administrator
 rules:
   - apiGroups: [atrium.dev]
-    resources: [tenants, workspaceclasses]
+    resources: [tenants, workspaceclasses, clusterimagepolicies]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [namespaces, resourcequotas]

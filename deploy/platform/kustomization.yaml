@@ -5,6 +5,8 @@ labels:
   - pairs:
       app.kubernetes.io/part-of: atrium
 resources:
+  - crds/atrium.dev_clusterimagepolicies.yaml
+  - crds/atrium.dev_imagepolicies.yaml
   - crds/atrium.dev_tenants.yaml
   - crds/atrium.dev_workspaceclasses.yaml
   - crds/atrium.dev_workspaces.yaml

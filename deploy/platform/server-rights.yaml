@@ -68,6 +68,14 @@ rules:
     resources: [workspaces/status]
     verbs: [update, patch]
 
+  # Image verification. A tenant's keys are read as the tenant.
+  - apiGroups: [atrium.dev]
+    resources: [imagepolicies, clusterimagepolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [atrium.dev]
+    resources: [imagepolicies/status, clusterimagepolicies/status]
+    verbs: [update, patch]
+
   # To tell whose an address is.
   - apiGroups: [""]
     resources: [services, nodes]

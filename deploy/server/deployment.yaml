@@ -48,6 +48,7 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
             - {name: webhook, containerPort: 9443}
+            - {name: gatekeeper, containerPort: 6001}
             - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: http}

@@ -11,6 +11,7 @@ spec:
     # The port that the Kubeflow SDK dials from inside a pod.
     - {name: http-kubeflow, port: 8888, targetPort: http}
     - {name: https-webhook, port: 9443, targetPort: webhook}
+    - {name: https-gatekeeper, port: 6001, targetPort: gatekeeper}
 ---
 # The metrics name every tenant, so tenants' pods may not read them.
 apiVersion: networking.k8s.io/v1
@@ -28,6 +29,7 @@ spec:
         - {port: webhook, protocol: TCP}
     - ports:
         - {port: metrics, protocol: TCP}
+        - {port: gatekeeper, protocol: TCP}
       from:
         - namespaceSelector:
             matchExpressions:

@@ -3,12 +3,17 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atrium.dev/atrium/api/v1alpha1"
 
+	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/manifest"
 	"atrium.dev/atrium/internal/tenant"
 )
@@ -49,12 +54,33 @@ func (s session) apply(ctx context.Context, objects []manifest.Object, dryRun bo
 			adopt, _, _ := unstructured.NestedBool(object.Object, "spec", "adoptNamespace")
 			return tenant.CheckNew(ctx, cluster, object.GetName(), adopt)
 		},
-		Await: func(object manifest.Object) error {
-			if object.GroupVersionKind() != v1alpha1.GroupVersion.WithKind("Tenant") {
-				return nil
+		Await: func(object manifest.Object) (err error) {
+			switch object.GroupVersionKind() {
+			case v1alpha1.GroupVersion.WithKind("Tenant"):
+				_, err = tenant.AwaitReady(ctx, cluster, object.GetName())
+			case v1alpha1.GroupVersion.WithKind("ImagePolicy"), v1alpha1.GroupVersion.WithKind("ClusterImagePolicy"):
+				err = s.awaitStatus(ctx, cluster, object.DeepCopy())
 			}
-			_, err := tenant.AwaitReady(ctx, cluster, object.GetName())
 			return err
 		},
 	}.Apply(ctx, objects)
+}
+
+// awaitStatus returns once Atrium has acted on an object, and passes on what it warns of.
+func (s session) awaitStatus(ctx context.Context, cluster kubeclient.Client, object *unstructured.Unstructured) error {
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		if err := cluster.Get(ctx, kubeclient.ObjectKeyFromObject(object), object); err != nil {
+			return false, err
+		}
+		conditions := kube.ConditionsOf(object)
+		if len(conditions) == 0 || conditions[0].ObservedGeneration < object.GetGeneration() {
+			return false, nil
+		}
+		for _, condition := range conditions {
+			if condition.Status == metav1.ConditionFalse {
+				s.progressf("Warning: %s %s: %s", object.GetKind(), object.GetName(), condition.Message)
+			}
+		}
+		return true, nil
+	})
 }

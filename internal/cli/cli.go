@@ -79,6 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Work", []*cobra.Command{a.workspaceCommand(), a.runCommand(), a.pipelineCommand(), a.scheduleCommand(), a.artifactCommand()}},
+		{"Images", []*cobra.Command{a.verifyCommand(), a.policyCommand()}},
 		{"Tenants and sign-in", []*cobra.Command{a.tenantCommand(), a.applyCommand(), a.loginCommand(), a.consoleCommand(), a.whoamiCommand(), a.tokenCommand(), a.kubeconfigCommand(), a.auditCommand()}},
 		{"Operate", []*cobra.Command{a.upCommand(), a.serveCommand(), a.installCommand(), a.uninstallCommand(), a.backupCommand(), a.restoreCommand(), a.namesCommand()}},
 	} {

@@ -50,6 +50,7 @@ func (a *app) upCommand() *cobra.Command {
 	})
 	config.Flags(settings)
 	settings.StringVar(&config.Listen, "listen", "127.0.0.1:8080", "the loopback address to serve on")
+	settings.StringVar(&config.GatekeeperListen, "gatekeeper-listen", "127.0.0.1:6001", "the address of the Gatekeeper provider")
 	settings.StringVar(&config.DataDir, "data-dir", "", "the `folder` for all state (default ~/.local/share/atrium)")
 	command.Flags().AddFlagSet(settings)
 	command.Flags().BoolVar(&demo, "demo", false, "create two example tenants, and run the example pipeline in one")

@@ -22,6 +22,7 @@ import (
 	"atrium.dev/atrium/internal/gateway"
 	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/pipeline/service"
+	"atrium.dev/atrium/internal/verify"
 	"atrium.dev/atrium/internal/workspace"
 	"atrium.dev/atrium/internal/workspace/proxy"
 )
@@ -34,9 +35,10 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 
 // Console serves the pages.
 type Console struct {
-	Gateway    *gateway.Gateway
-	Pipelines  *service.Service
-	Workspaces *workspace.Service
+	Gateway      *gateway.Gateway
+	Pipelines    *service.Service
+	Workspaces   *workspace.Service
+	Verification *verify.Service
 	// AsUser impersonates the user in its context.
 	AsUser client.Client
 	// OIDC is nil without a provider.
@@ -50,7 +52,7 @@ type Console struct {
 // sections are a tenant's tabs. One who may not read the tenant has only the workspaces.
 var (
 	workspacesSection = link{"Workspaces", "/workspaces"}
-	sections          = []link{{"Overview", ""}, workspacesSection, {"Pipelines", "/pipelines"}, {"Runs", "/runs"}, {"Tenant", "/settings"}}
+	sections          = []link{{"Overview", ""}, workspacesSection, {"Pipelines", "/pipelines"}, {"Runs", "/runs"}, {"Images", "/images"}, {"Tenant", "/settings"}}
 	readTenant        = access.Right{Resource: "namespaces", Verb: "get"}
 )
 
@@ -78,6 +80,7 @@ func (c *Console) Routes() []gateway.Route {
 
 		{Method: get, Path: inTenant, Handle: c.page(c.overview)},
 		{Method: get, Path: inTenant + "/settings", Handle: c.page(c.tenantPage)},
+		{Method: get, Path: inTenant + "/images", Handle: c.page(c.imagesPage)},
 		{Method: post, Path: inTenant + "/members", Audit: "member.change", Handle: action(c.changeMember)},
 		{Method: get, Path: inTenant + "/workspaces", Handle: c.page(c.workspacesPage)},
 		{Method: post, Path: inTenant + "/workspaces", Audit: "workspace.create", Handle: action(c.createWorkspace)},

@@ -16,7 +16,7 @@ func TestRender(t *testing.T) {
 		options      Options
 		want, unwant []string
 	}{
-		{Options{Replicas: 1}, []string{"type: Recreate", "claimName: atrium-data"}, []string{"kind: Ingress", "'*'"}},
+		{Options{Replicas: 1}, []string{"type: Recreate", "claimName: atrium-data"}, []string{"kind: Ingress", "- '*'"}},
 		{Options{Replicas: 3, Settings: shared}, []string{"type: RollingUpdate", "kind: PodDisruptionBudget"}, []string{"atrium-data"}},
 		{Options{Replicas: 1, Settings: public, IngressClass: "nginx", TLSSecret: "tls"}, []string{"host: '*.apps.example'", "secretName: tls", "- name: pull"}, []string{"--tls-cert"}},
 		{Options{Replicas: 1, Settings: public, Gateway: "edge/public"}, []string{"kind: HTTPRoute", "- atrium.example", "namespace: edge"}, nil},

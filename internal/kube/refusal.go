@@ -31,6 +31,14 @@ func Explain(err error) error {
 	return &fault.Error{Kind: kind, Message: admissionPreamble.ReplaceAllString(err.Error(), ""), Cause: err}
 }
 
+// AdmissionSaid returns a policy's or a webhook's own words, if the error has any.
+func AdmissionSaid(err error) string {
+	if preamble := admissionPreamble.FindString(err.Error()); preamble != "" {
+		return strings.TrimPrefix(err.Error(), preamble)
+	}
+	return ""
+}
+
 // OverQuota reads the message, because Kubernetes gives this refusal no reason of its own.
 func OverQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")

@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -68,13 +69,32 @@ func Parse(name string, data []byte) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects := make([]Object, len(documents))
-	for i, document := range documents {
-		if objects[i], err = parseDocument(document); err != nil {
-			return nil, err
+	var objects []Object
+	for _, document := range documents {
+		for _, item := range itemsOf(document) {
+			object, err := parseDocument(item)
+			if err != nil {
+				return nil, err
+			}
+			objects = append(objects, object)
 		}
 	}
 	return objects, nil
+}
+
+// itemsOf opens the List in which kubectl prints several resources.
+func itemsOf(document yamlfile.Document) (items []yamlfile.Document) {
+	var list struct {
+		Kind  string
+		Items []json.RawMessage
+	}
+	if json.Unmarshal(document.JSON, &list) != nil || list.Kind != "List" {
+		return []yamlfile.Document{document}
+	}
+	for i, item := range list.Items {
+		items = append(items, yamlfile.Document{File: fmt.Sprintf("%s: item %d", document.Place(""), i+1), JSON: item})
+	}
+	return items
 }
 
 func parseDocument(document yamlfile.Document) (Object, error) {
@@ -106,3 +126,6 @@ func parseDocument(document yamlfile.Document) (Object, error) {
 	delete(object.Object, "status")
 	return object, nil
 }
+
+// Decode reads the object into a type of its own, and refuses unknown fields.
+func (o Object) Decode(target any) error { return o.document.Decode(target) }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"net/http"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -44,4 +45,28 @@ func (m Mirrors) Rewrite(image string) string {
 		return image
 	}
 	return m[longest] + strings.TrimPrefix(named.String(), longest)
+}
+
+// Serves reports whether a repository is in one of the mirrors.
+func (m Mirrors) Serves(repository string) bool {
+	for _, to := range m {
+		if strings.HasPrefix(repository+"/", to+"/") {
+			return true
+		}
+	}
+	return false
+}
+
+// ByHost sends one host's requests their own way, and not its redirects elsewhere.
+type ByHost struct {
+	Host        string
+	Own, Others http.RoundTripper
+}
+
+// RoundTrip implements http.RoundTripper.
+func (b ByHost) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Host == b.Host {
+		return b.Own.RoundTrip(request)
+	}
+	return b.Others.RoundTrip(request)
 }

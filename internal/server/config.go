@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
+	certutil "k8s.io/client-go/util/cert"
 
 	"atrium.dev/atrium/internal/blobs"
 	"atrium.dev/atrium/internal/database"
@@ -51,6 +52,8 @@ type Config struct {
 	Mirrors           []string
 	CronTimeZone      string
 	TaskStartTimeout  time.Duration
+
+	GatekeeperCA, GatekeeperListen string
 
 	// The remaining fields say how Atrium and its cluster reach each other.
 
@@ -104,6 +107,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.Mirrors, "registry-mirror", nil, "rewrite the images of tasks and workspaces, as in docker.io=registry.example.com/hub")
 	flags.StringVar(&c.CronTimeZone, "cron-time-zone", "", "the time zone of recurring runs made through Kubeflow's API (default UTC)")
 	flags.DurationVar(&c.TaskStartTimeout, "task-start-timeout", 30*time.Minute, "how long a task's pod may take to start")
+	flags.StringVar(&c.GatekeeperCA, "gatekeeper-ca", "", "serve Gatekeeper, whose client certificate is signed by the authority in this `PEM` text")
 }
 
 // ClusterFlags declares all the settings of a server in a cluster.
@@ -114,6 +118,7 @@ func (c *Config) ClusterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.MetricsListen, "metrics-listen", ":9090", "the address of /metrics; empty for none")
 	flags.StringVar(&c.InternalURL, "internal-url", "https://atrium."+Namespace+".svc", "the URL at which tasks reach Atrium")
 	flags.StringVar(&c.WebhookListen, "webhook-listen", ":9443", "the address of the admission webhooks")
+	flags.StringVar(&c.GatekeeperListen, "gatekeeper-listen", ":6001", "the address of the Gatekeeper provider")
 	flags.StringVar(&c.WebhookService, "webhook-service", "atrium", "the Service that leads to --webhook-listen; empty to be dialled directly")
 	flags.StringVar(&c.LauncherImage, "launcher-image", "", "the image from which tasks get the launcher (default: that of the pod POD_NAME)")
 	flags.StringVar(&c.PullSecret, "pull-secret", "", "a Secret in "+Namespace+" that tenants get a copy of, to pull that image")
@@ -210,6 +215,9 @@ func (c *Config) Check() error {
 	check("registry-mirror", err)
 	_, err = schedule.Zone(c.CronTimeZone)
 	check("cron-time-zone", err)
+
+	_, err = certutil.ParseCertsPEM([]byte(c.GatekeeperCA))
+	require("gatekeeper-ca", c.GatekeeperCA == "" || err == nil, "it must be the text of a certificate, and not the name of a file")
 
 	_, err = tenant.ParseQuota(c.PersonalQuota)
 	check("personal-quota", err)

@@ -13,7 +13,10 @@ import (
 )
 
 func (s *Server) addConsole(context.Context) error {
-	pages := &console.Console{Gateway: s.gateway, Pipelines: s.pipelines, Workspaces: s.workspaces, AsUser: s.impersonating, ExternalURL: strings.TrimSuffix(s.config.ExternalURL, "/")}
+	pages := &console.Console{
+		Gateway: s.gateway, Pipelines: s.pipelines, Workspaces: s.workspaces, Verification: s.verification,
+		AsUser: s.impersonating, ExternalURL: strings.TrimSuffix(s.config.ExternalURL, "/"),
+	}
 	if s.config.OIDC.Issuer != "" {
 		pages.OIDC = &identity.OIDC{OIDCConfig: s.config.OIDC, RedirectURL: pages.ExternalURL + console.CallbackPath, Sessions: s.gateway.Users.Sessions}
 	}

@@ -6,10 +6,15 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"atrium.dev/atrium/internal/verify"
+	"atrium.dev/atrium/internal/verify/policy"
 
 	"atrium.dev/atrium/internal/backup"
 	"atrium.dev/atrium/internal/fault"
@@ -44,7 +49,10 @@ func (s *Server) addWebhooks(ctx context.Context) error {
 
 func (s *Server) addTenants(context.Context) error {
 	s.hooks = append(s.hooks, tenant.Webhooks(s.manager.GetClient())...)
-	return tenant.AddController(s.manager, tenant.Options{SystemNamespace: Namespace, AllowedNamespaces: s.config.AllowedNamespaces, Purge: s.purgeTenant})
+	return tenant.AddController(s.manager, tenant.Options{
+		SystemNamespace: Namespace, AllowedNamespaces: s.config.AllowedNamespaces, Purge: s.purgeTenant,
+		Flags: map[string]func(string) bool{verify.CoveredLabel: s.verification.Covers},
+	})
 }
 
 // purgeTenant keeps the audit trail, which must outlive what it records.
@@ -63,13 +71,35 @@ func (s *Server) findLauncher(ctx context.Context) error {
 	if s.config.LauncherImage != "" || s.config.LauncherCommand != nil {
 		return nil
 	}
-	var pod corev1.Pod
-	if err := s.own.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: os.Getenv("POD_NAME")}, &pod); err != nil {
+	// Image policies exempt the launcher by its digest, which the kubelet reports a moment after the start.
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 10*time.Second, true, func(ctx context.Context) (bool, error) {
+		var pod corev1.Pod
+		if err := s.own.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: os.Getenv("POD_NAME")}, &pod); err != nil {
+			return false, err
+		}
+		var known bool
+		s.config.LauncherImage, known = ownImage(&pod)
+		return known, nil
+	})
+	if s.config.LauncherImage == "" {
 		return fault.Invalid("give --launcher-image, since this server's own pod was not found: %w", err)
 	}
-	at := slices.IndexFunc(pod.Spec.Containers, func(container corev1.Container) bool { return container.Name == "atrium" })
-	s.config.LauncherImage = pod.Spec.Containers[max(at, 0)].Image
 	return nil
+}
+
+// ownImage adds the digest that the node pulled, and reports whether the node has said.
+func ownImage(pod *corev1.Pod) (string, bool) {
+	own := pod.Spec.Containers[max(0, slices.IndexFunc(pod.Spec.Containers, func(container corev1.Container) bool { return container.Name == "atrium" }))]
+	given, _ := policy.ParseImage(own.Image)
+	for _, status := range pod.Status.ContainerStatuses {
+		if given.Digest == "" && status.Name == own.Name && status.ImageID != "" {
+			if pulled, _ := policy.ParseImage(status.ImageID); pulled.Repository == given.Repository && pulled.Digest != "" {
+				return own.Image + "@" + pulled.Digest, true
+			}
+			return own.Image, true // It was loaded onto the node, and no registry knows it.
+		}
+	}
+	return own.Image, given.Digest != ""
 }
 
 func (s *Server) addPipelines(context.Context) error {

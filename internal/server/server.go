@@ -40,6 +40,7 @@ import (
 	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/pipeline/service"
 	"atrium.dev/atrium/internal/pipeline/taskpod"
+	"atrium.dev/atrium/internal/verify"
 	"atrium.dev/atrium/internal/webhook"
 	"atrium.dev/atrium/internal/workspace"
 )
@@ -73,6 +74,7 @@ type Server struct {
 	gateway            *gateway.Gateway
 	pipelines          *service.Service
 	workspaces         *workspace.Service
+	verification       *verify.Service
 	// handler is the gateway, behind whatever features put before it.
 	handler http.Handler
 	hooks   []webhook.Hook
@@ -96,7 +98,7 @@ func New(ctx context.Context, config Config, cluster *rest.Config, listener net.
 	for _, step := range []func(context.Context) error{
 		s.openStores,
 		func(ctx context.Context) error { return s.connect(ctx, cluster) },
-		s.addGateway, s.findLauncher, s.addPipelines, s.addWorkspaces, s.addTenants, s.addBackup, s.addConsole, s.addWebhooks,
+		s.addGateway, s.findLauncher, s.addPipelines, s.addWorkspaces, s.addVerification, s.addTenants, s.addBackup, s.addConsole, s.addWebhooks,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())

@@ -37,6 +37,8 @@ type Options struct {
 	SystemNamespace string
 	// AllowedNamespaces may connect to every tenant's pods.
 	AllowedNamespaces []string
+	// Flags are other features' labels, which a namespace must have before any member can make a pod.
+	Flags map[string]func(tenant string) bool
 	// Purge removes everything that is stored under a data ID. It may be called
 	// again for the same one.
 	Purge func(ctx context.Context, dataID string) error

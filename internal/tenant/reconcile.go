@@ -98,7 +98,14 @@ func (r *reconciler) claimNamespace(ctx context.Context, tenant *v1alpha1.Tenant
 	if dataID == "" {
 		dataID = uuid.NewString()
 	}
-	mark := func(n *corev1.Namespace) { markNamespace(n, tenant, dataID) }
+	mark := func(n *corev1.Namespace) {
+		markNamespace(n, tenant, dataID)
+		for label, wanted := range r.options.Flags {
+			if wanted(tenant.Name) {
+				n.Labels[label] = "true"
+			}
+		}
+	}
 	if namespace == nil {
 		namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tenant.Name}}
 		mark(namespace)

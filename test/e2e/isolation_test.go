@@ -100,7 +100,7 @@ var isolationRows = slices.Concat([]row{
 	{route: "POST " + kfp + "recurringruns", who: owners, body: "{" + kfpWork + `, "trigger": {"cron_schedule": {"cron": "@yearly"}}}`},
 	{route: "GET " + kfp + "recurringruns", who: viewers, query: "?namespace={tenant}"}, {route: "GET " + kfp + "recurringruns/{id}", who: viewers},
 	{route: "POST " + kfp + "recurringruns/{id}:disable", who: owners}, {route: "POST " + kfp + "recurringruns/{id}:enable", who: owners},
-}, workspaceRows, consoleRows, []row{
+}, workspaceRows, imageRows, consoleRows, []row{
 	{route: "DELETE " + kfp + "recurringruns/{id}", who: owners}, {route: "DELETE /api/v1/schedules/{id}", who: owners},
 	{route: "DELETE " + kfp + "runs/{id}", who: owners}, {route: "DELETE /api/v1/runs/{id}", who: owners},
 	{route: "DELETE " + kfp + "pipelines/{id}/versions/{version}", who: owners}, {route: "DELETE /api/v1/pipelines/{id}/versions/{version}", who: owners},

@@ -51,6 +51,7 @@ func TestJupyterLabInABrowser(t *testing.T) {
 	b.until(`document.querySelector(".jp-LauncherCard[data-category=Notebook]")`)
 	b.do(chromedp.Click(chromedp.CSS(".jp-LauncherCard[data-category=Notebook]")))
 	b.until(`document.querySelector(".jp-Notebook-ExecutionIndicator[data-status=idle]")`)
+	b.sees("#jp-main-statusbar", "| Idle")
 	b.do(chromedp.Click(chromedp.CSS(".jp-Cell .cm-content")), chromedp.KeyEvent("6*7"), chromedp.Click(chromedp.CSS(`[data-command="notebook:run-cell-and-select-next"]`)))
 	b.sees(".jp-OutputArea-output", "42")
 	b.do(chromedp.Click(chromedp.CSS(`.jp-NotebookPanel [data-command="docmanager:save"]`)))

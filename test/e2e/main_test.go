@@ -50,9 +50,11 @@ func TestMain(m *testing.M) {
 		"KUBEFLOW_USERID_HEADER=kubeflow-userid", "KUBEFLOW_USERID_PREFIX=idp:", "KUBEFLOW_GROUPS_HEADER=kubeflow-groups",
 		"ATRIUM_PROXY_SECRET=" + proxySecret, "ATRIUM_TASK_START_TIMEOUT=3m",
 	}
+	egress := "ATRIUM_ALLOW_EGRESS=127.0.0.1/32"
 	if server, err := url.Parse(os.Getenv("ATRIUM_TEST_S3")); err == nil && server.Host != "" {
-		settings = append(settings, "ATRIUM_ALLOW_EGRESS="+server.Hostname()+"/32")
+		egress += "," + server.Hostname() + "/32"
 	}
+	settings = append(settings, egress)
 	if platform.OnCluster() {
 		installOnCluster(program, settings)
 	} else {

@@ -19,7 +19,7 @@ const module = "atrium.dev/atrium/"
 
 // features know nothing of each other. Only these callers know them all.
 var (
-	features = []string{"internal/tenant", "internal/pipeline", "internal/workspace"}
+	features = []string{"internal/tenant", "internal/pipeline", "internal/workspace", "internal/verify", "internal/release", "internal/blueprint"}
 	wiring   = []string{"internal/server", "internal/cli", "internal/client", "internal/console", "internal/image", "cmd", "test", "bench"}
 )
 

@@ -281,6 +281,45 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
+              verification:
+                description: Verification limits the checking of the tenant's images.
+                properties:
+                  cacheLifetime:
+                    description: CacheLifetime is how long a pass is kept; 10m by
+                      default.
+                    pattern: ^([0-9]{1,5}[hms]){1,3}$
+                    type: string
+                  cacheSize:
+                    description: CacheSize is how many verdicts are kept; 10,000 by
+                      default.
+                    format: int32
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                  checksPerSecond:
+                    description: ChecksPerSecond is how many may start; 50 by default,
+                      with bursts of four times that.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  concurrency:
+                    description: Concurrency is how many checks use registries at
+                      once; 8 by default.
+                    format: int32
+                    maximum: 256
+                    minimum: 1
+                    type: integer
+                  logLevel:
+                    description: LogLevel replaces the server's, for this tenant's
+                      decisions.
+                    enum:
+                    - debug
+                    - info
+                    - warn
+                    - error
+                    type: string
+                type: object
             type: object
           status:
             description: TenantStatus is written by Atrium.

@@ -92,7 +92,7 @@ func (x *execution) makePods(ctx context.Context) (again bool, err error) {
 			x.say(j.row, "waiting for quota: "+err.Error()[strings.Index(err.Error(), "quota"):])
 		case passing(refusal(err)):
 			x.report(ctx, "cannot make a task's pod yet", err, "tenant", x.tenant.Name, "run", x.run.ID)
-			x.say(j.row, "waiting for Kubernetes to accept the pod")
+			x.say(j.row, strings.TrimSuffix("waiting for Kubernetes to accept the pod: "+kube.AdmissionSaid(err), ": "))
 		default:
 			again = true
 			if err := x.end(ctx, j, finding{failure: refusal(err).Error()}); err != nil {
