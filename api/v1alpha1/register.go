@@ -15,7 +15,8 @@ var GroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1alpha1"}
 // AddToScheme registers this version's types.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &Tenant{}, &TenantList{}, &Workspace{}, &WorkspaceList{}, &WorkspaceClass{}, &WorkspaceClassList{},
-		&ImagePolicy{}, &ImagePolicyList{}, &ClusterImagePolicy{}, &ClusterImagePolicyList{})
+		&ImagePolicy{}, &ImagePolicyList{}, &ClusterImagePolicy{}, &ClusterImagePolicyList{},
+		&Candidate{}, &CandidateList{}, &Experiment{}, &ExperimentList{}, &ReleaseRoute{}, &ReleaseRouteList{}, &Blueprint{}, &BlueprintList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

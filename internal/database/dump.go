@@ -18,7 +18,7 @@ import (
 // tables lists every table but sessions, each after those that it refers to.
 var tables = []string{
 	"server_keys", "tokens", "audit_events", "experiments", "pipelines", "pipeline_versions", "schedules",
-	"run_specs", "runs", "run_tasks", "run_attempts", "artifacts", "artifact_holds", "log_chunks", "workspace_places", "image_decisions",
+	"run_specs", "runs", "run_tasks", "run_attempts", "artifacts", "artifact_holds", "log_chunks", "workspace_places", "image_decisions", "release_counts", "run_images",
 }
 
 const rowsPerLoad = 500

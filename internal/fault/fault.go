@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 )
 
 // Kind says what the caller can do about an error.
@@ -34,6 +35,14 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.Cause }
+
+// LogValue shows the log what the user is not told.
+func (e *Error) LogValue() slog.Value {
+	if e.Kind == KindUnavailable && e.Cause != nil {
+		return slog.StringValue(e.Message + ": " + e.Cause.Error())
+	}
+	return slog.StringValue(e.Message)
+}
 
 // New returns an error of the given kind. As in fmt.Errorf, %w wraps.
 func New(kind Kind, format string, args ...any) error {

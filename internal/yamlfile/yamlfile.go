@@ -105,6 +105,14 @@ func Text(name string, data []byte) ([]byte, error) {
 	return text, nil
 }
 
+var leadingEmptyDocuments = regexp.MustCompile(`\A(?:\s*(?:#.*|---)\s*?\n)+`)
+
+// FromFirstDocument blanks the empty documents that start a file, for a library that reads only the first.
+func FromFirstDocument(text []byte) []byte {
+	skipped := leadingEmptyDocuments.Find(text)
+	return append(bytes.Repeat([]byte("\n"), bytes.Count(skipped, []byte("\n"))), text[len(skipped):]...)
+}
+
 func parseYAML(name string, text []byte) ([]Document, error) {
 	var documents []Document
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
