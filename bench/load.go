@@ -2,13 +2,10 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"os/exec"
 	"slices"
 	"sync"
 	"time"
@@ -97,14 +94,4 @@ func compare(t platform.T, loads ...load) []outcome {
 		medians = append(medians, outcomes[rounds/2])
 	}
 	return medians
-}
-
-// startPeer runs a program until the benchmark ends, and waits until it listens.
-func startPeer(t platform.T, address, program string, arguments ...string) {
-	ctx, stop := context.WithCancel(t.Context())
-	command := exec.CommandContext(ctx, program, arguments...)
-	command.Stderr = os.Stderr
-	platform.Must(t, command.Start())
-	t.Cleanup(func() { stop(); _ = command.Wait() })
-	platform.AwaitPort(t, address)
 }

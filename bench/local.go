@@ -27,7 +27,7 @@ const (
 )
 
 var localBenchmarks = []benchmark{{"up", up}, {"chain", chain}, {"fanout", fanout}, {"artifact", artifact}, {"list", list},
-	{"proxy", workspaceProxy}, {"workspace", workspaceStartOnUp}, {"verify", verification}}
+	{"proxy", workspaceProxy}, {"workspace", workspaceStartOnUp}, {"verify", verification}, {"decisions", decisions}, {"hydrate", hydration}}
 
 func submit(t platform.T, user platform.User, tenant string, spec []byte, parameters map[string]value.Value) (run runapi.Run) {
 	submission := runapi.Submission{File: runapi.File{Content: spec}, Options: catalog.Options{Parameters: parameters}}

@@ -65,7 +65,7 @@ func workspaceProxy(t platform.T) []figure {
 			return
 		}
 		address := platform.FreeAddress(t)
-		startPeer(t, address, name, arguments(address)...)
+		platform.StartPeer(t, address, name, arguments(address)...)
 		platform.Eventually(t, func() error {
 			_, err := plainLoad(address, request).until(time.Now().Add(quickPoll))
 			return err

@@ -1,21 +1,25 @@
-// Package deploy embeds the manifests that install Atrium. Each folder is a
-// plain kustomize package, which kubectl apply -k installs as well.
+// Package deploy embeds the manifests that install Atrium, and the other built-in
+// blueprints. Each folder is a plain kustomize package, which kubectl apply -k installs as well.
 package deploy
 
 import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"atrium.dev/atrium/internal/kustomize"
 )
 
-// Files holds the kustomize packages.
+// Files is the blueprint atrium.
 //
-//go:embed kustomization.yaml platform server
+//go:embed kustomization.yaml values.schema.yaml platform server
 var Files embed.FS
+
+//go:embed blueprints
+var blueprints embed.FS
 
 // Gatekeeper is the providers and the constraint template, with CERTIFICATE in
 // place of each caBundle.
@@ -23,50 +27,38 @@ var Files embed.FS
 //go:embed gatekeeper/gatekeeper.yaml
 var Gatekeeper string
 
+// Blueprints names the built-in ones.
+func Blueprints() []string {
+	return []string{"atrium", "management", "managed-project", "gke-instance"}
+}
+
+// Blueprint returns the files of one.
+func Blueprint(name string) (fs.FS, error) {
+	if name == "atrium" {
+		return Files, nil
+	} else if !slices.Contains(Blueprints(), name) {
+		return nil, fmt.Errorf("there is no built-in blueprint %s", name)
+	}
+	return fs.Sub(blueprints, "blueprints/"+name)
+}
+
 // Platform returns what Atrium needs in a cluster before its server starts: its
 // namespace, CRDs, rights and admission policies.
-func Platform() ([]*unstructured.Unstructured, error) { return build("platform") }
+func Platform() ([]*unstructured.Unstructured, error) { return kustomize.Build(embedded{}, "platform") }
 
 // All returns the platform and the server.
-func All() ([]*unstructured.Unstructured, error) { return build("/") }
+func All() ([]*unstructured.Unstructured, error) { return kustomize.Build(embedded{}, ".") }
 
-// build does what kustomize build does for one folder of Files.
-func build(folder string) ([]*unstructured.Unstructured, error) {
-	files, err := inMemory()
-	if err != nil {
-		return nil, err
-	}
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, folder)
-	if err != nil {
-		return nil, fmt.Errorf("building deploy/%s: %w", folder, err)
-	}
-	var objects []*unstructured.Unstructured
-	for _, resource := range resources.Resources() {
-		data, err := resource.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		object := &unstructured.Unstructured{}
-		if err := object.UnmarshalJSON(data); err != nil {
-			return nil, err
-		}
-		objects = append(objects, object)
-	}
-	return objects, nil
+type embedded struct{}
+
+func (embedded) File(name string) ([]byte, bool) {
+	data, err := Files.ReadFile(name)
+	return data, err == nil
 }
 
-// inMemory copies Files into the kind of file system that kustomize reads.
-func inMemory() (filesys.FileSystem, error) {
-	files := filesys.MakeFsInMemory()
-	err := fs.WalkDir(Files, ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := Files.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		return files.WriteFile(path, data)
-	})
-	return files, err
+func (embedded) IsDir(name string) bool {
+	_, err := Files.ReadDir(name)
+	return err == nil
 }
+
+func (embedded) Boundary(string) string { return "." }

@@ -9,6 +9,11 @@ import _ "embed"
 //go:embed train.yaml
 var Train []byte
 
+// Release is a model server, and a Candidate for it.
+//
+//go:embed release.yaml
+var Release []byte
+
 // Tenants is two example Tenants.
 //
 //go:embed tenants.yaml

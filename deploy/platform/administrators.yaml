@@ -6,7 +6,7 @@ metadata:
   name: atrium-administrator
 rules:
   - apiGroups: [atrium.dev]
-    resources: [tenants, workspaceclasses, clusterimagepolicies]
+    resources: [tenants, workspaceclasses, clusterimagepolicies, blueprints]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [namespaces, resourcequotas]

@@ -5,14 +5,19 @@ labels:
   - pairs:
       app.kubernetes.io/part-of: atrium
 resources:
+  - crds/atrium.dev_blueprints.yaml
+  - crds/atrium.dev_candidates.yaml
   - crds/atrium.dev_clusterimagepolicies.yaml
+  - crds/atrium.dev_experiments.yaml
   - crds/atrium.dev_imagepolicies.yaml
+  - crds/atrium.dev_releaseroutes.yaml
   - crds/atrium.dev_tenants.yaml
   - crds/atrium.dev_workspaceclasses.yaml
   - crds/atrium.dev_workspaces.yaml
   - namespace.yaml
   - server-rights.yaml
   - tenant-roles.yaml
+  - release-rights.yaml
   - administrators.yaml
   - policies.yaml
   - workspace-policies.yaml

@@ -76,6 +76,25 @@ rules:
     resources: [imagepolicies/status, clusterimagepolicies/status]
     verbs: [update, patch]
 
+  # Releases. Workloads and routes are read and changed as the tenant.
+  - apiGroups: [atrium.dev]
+    resources: [candidates, releaseroutes]
+    verbs: [get, list, watch]
+  - apiGroups: [atrium.dev]
+    resources: [experiments]
+    verbs: [get, list, watch, update]
+  - apiGroups: [atrium.dev]
+    resources: [candidates/status, experiments/status]
+    verbs: [update, patch]
+
+  # Blueprints are applied as the service account atrium-blueprints.
+  - apiGroups: [atrium.dev]
+    resources: [blueprints]
+    verbs: [get, list, watch]
+  - apiGroups: [atrium.dev]
+    resources: [blueprints/status]
+    verbs: [patch]
+
   # To tell whose an address is.
   - apiGroups: [""]
     resources: [services, nodes]

@@ -38,7 +38,7 @@ spec:
               app.kubernetes.io/name: atrium
       containers:
         - name: atrium
-          image: atrium
+          image: atrium # kpt-set: ${image}
           args: [serve]
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}

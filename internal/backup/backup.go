@@ -41,7 +41,7 @@ const (
 const format = 1
 
 // kinds lists Atrium's resources, each after those that it depends on.
-var kinds = []string{"WorkspaceClass", "ClusterImagePolicy", "Tenant", "ImagePolicy", "Workspace"}
+var kinds = []string{"WorkspaceClass", "ClusterImagePolicy", "Tenant", "ImagePolicy", "Workspace", "ReleaseRoute", "Experiment", "Candidate", "Blueprint"}
 
 type manifest struct {
 	Format    int       `json:"format"`

@@ -58,7 +58,7 @@ func (s session) apply(ctx context.Context, objects []manifest.Object, dryRun bo
 			switch object.GroupVersionKind() {
 			case v1alpha1.GroupVersion.WithKind("Tenant"):
 				_, err = tenant.AwaitReady(ctx, cluster, object.GetName())
-			case v1alpha1.GroupVersion.WithKind("ImagePolicy"), v1alpha1.GroupVersion.WithKind("ClusterImagePolicy"):
+			case v1alpha1.GroupVersion.WithKind("ImagePolicy"), v1alpha1.GroupVersion.WithKind("ClusterImagePolicy"), v1alpha1.GroupVersion.WithKind("Candidate"):
 				err = s.awaitStatus(ctx, cluster, object.DeepCopy())
 			}
 			return err

@@ -21,6 +21,7 @@ import (
 	"atrium.dev/atrium/internal/gateway"
 	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/pipeline/launcher"
+	"atrium.dev/atrium/internal/release/chart"
 	"atrium.dev/atrium/internal/version"
 	"atrium.dev/atrium/internal/workspace/sdkcontext"
 )
@@ -44,6 +45,9 @@ func Main() int {
 	if len(os.Args) > 1 && os.Args[1] == sdkcontext.Command {
 		return sdkcontext.Main(os.Args[2:])
 	}
+	if len(os.Args) > 1 && os.Args[1] == chart.Command {
+		return chart.Main(os.Stdin, os.Stdout)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second Ctrl-C then ends the program at once.
@@ -59,6 +63,9 @@ func Main() int {
 	a.progressf("atrium: %v", err)
 	return 1
 }
+
+// Commands returns the tree of commands, for the manual.
+func Commands() *cobra.Command { return (&app{output: formatTable}).rootCommand() }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -79,9 +86,9 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Work", []*cobra.Command{a.workspaceCommand(), a.runCommand(), a.pipelineCommand(), a.scheduleCommand(), a.artifactCommand()}},
-		{"Images", []*cobra.Command{a.verifyCommand(), a.policyCommand()}},
+		{"Ship", []*cobra.Command{a.modelCommand(), a.releaseCommand(), a.experimentCommand(), a.verifyCommand(), a.policyCommand()}},
 		{"Tenants and sign-in", []*cobra.Command{a.tenantCommand(), a.applyCommand(), a.loginCommand(), a.consoleCommand(), a.whoamiCommand(), a.tokenCommand(), a.kubeconfigCommand(), a.auditCommand()}},
-		{"Operate", []*cobra.Command{a.upCommand(), a.serveCommand(), a.installCommand(), a.uninstallCommand(), a.backupCommand(), a.restoreCommand(), a.namesCommand()}},
+		{"Operate", []*cobra.Command{a.upCommand(), a.serveCommand(), a.installCommand(), a.uninstallCommand(), a.blueprintCommand(), a.managementCommand(), a.backupCommand(), a.restoreCommand(), a.namesCommand(), a.doctorCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
 		for _, command := range section.commands {
@@ -89,6 +96,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	addExamples(root)
 	return root
 }
 

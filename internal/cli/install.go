@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 	certutil "k8s.io/client-go/util/cert"
-	"sigs.k8s.io/yaml"
 
 	"atrium.dev/atrium/internal/install"
 	"atrium.dev/atrium/internal/kube"
@@ -159,19 +158,7 @@ func (a *app) printManifests(options install.Options) error {
 	if err != nil {
 		return err
 	}
-	if a.output == formatJSON {
-		return a.print(map[string]any{"apiVersion": "v1", "kind": "List", "items": objects}, nil)
-	}
-	for _, object := range objects {
-		data, err := yaml.Marshal(object)
-		if err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintf(a.stdout, "---\n%s", data); err != nil {
-			return err
-		}
-	}
-	return nil
+	return printResources(a, objects)
 }
 
 func (a *app) uninstallCommand() *cobra.Command {

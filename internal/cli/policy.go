@@ -5,13 +5,11 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"atrium.dev/atrium/deploy"
 	"atrium.dev/atrium/internal/client"
@@ -77,27 +75,10 @@ func (a *app) policyImportCommand() *cobra.Command {
 		if len(conversion.Policies) == 0 {
 			return errors.New("nothing could be converted; the files must hold a cosign or notation Verifier, and its keys")
 		}
-		return a.printResources(conversion.Policies)
+		return printResources(a, conversion.Policies)
 	})
 	command.Flags().StringArrayVarP(&paths, "filename", "f", nil, "the same as an argument")
 	return command
-}
-
-// printResources prints what `atrium apply` reads.
-func (a *app) printResources(resources []any) error {
-	if a.output == formatJSON {
-		return a.print(map[string]any{"apiVersion": "v1", "kind": "List", "items": resources}, nil)
-	}
-	for _, each := range resources {
-		text, err := yaml.Marshal(each)
-		if err == nil {
-			_, err = fmt.Fprintf(a.stdout, "---\n%s", text)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (a *app) policyGatekeeperCommand() *cobra.Command {

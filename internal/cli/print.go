@@ -110,6 +110,22 @@ func printList[T any](a *app, items []T, header string, cells func(T) []string) 
 	})
 }
 
+// printResources prints what kubectl and `atrium apply` read.
+func printResources[T any](a *app, resources []T) error {
+	if a.output == formatJSON {
+		return a.print(map[string]any{"apiVersion": "v1", "kind": "List", "items": append([]T{}, resources...)}, nil)
+	}
+	documents := make([]string, len(resources))
+	for i, each := range resources {
+		text, err := yaml.Marshal(each)
+		if documents[i] = string(text); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Fprint(a.stdout, strings.Join(documents, "---\n"))
+	return err
+}
+
 func age(moment time.Time) string { return duration.HumanDuration(time.Since(moment)) }
 
 func timestamp(moment time.Time) string {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -70,28 +72,38 @@ func dataDir(given string) (string, error) {
 	return filepath.Abs(given)
 }
 
-// demo leaves alone the example tenants that exist, whose members may have changed.
 func (s session) demo(ctx context.Context) error {
-	objects, err := manifest.Parse("tenants.yaml", examples.Tenants)
-	if err != nil {
-		return err
-	}
-	cluster, err := s.kubernetes(ctx)
-	if err != nil {
-		return err
-	}
-	objects = slices.DeleteFunc(objects, func(object manifest.Object) bool {
-		return cluster.Get(ctx, kubeclient.ObjectKeyFromObject(object), object.DeepCopy()) == nil
-	})
-	created, err := s.apply(ctx, objects, false)
+	s.tenantFlag = demoTenant
+	created, err := s.createMissing(ctx, examples.Tenants)
 	for _, each := range created {
 		s.progressf("Created tenant %s.", each.Name)
 	}
+	if err == nil {
+		err = s.submit(ctx, runapi.Submission{File: runapi.File{Name: "train.yaml", Content: examples.Train}}, true)
+	}
 	if err != nil {
 		return err
 	}
-	s.tenantFlag = demoTenant
-	return s.submit(ctx, runapi.Submission{File: runapi.File{Name: "train.yaml", Content: examples.Train}}, true)
+	self, err := os.Executable() // It need not be on PATH.
+	if err == nil {
+		_, err = s.createMissing(ctx, bytes.ReplaceAll(examples.Release, []byte("[atrium,"), []byte("["+strconv.Quote(self)+",")))
+	}
+	return s.done(err, "A model server is trying a better model. Follow it with: atrium release watch line -n %s", demoTenant)
+}
+
+// createMissing leaves alone the examples that exist, which the user may have changed.
+func (s session) createMissing(ctx context.Context, example []byte) ([]manifest.Result, error) {
+	objects, err := manifest.Parse("the example", example)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := s.kubernetes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.apply(ctx, slices.DeleteFunc(objects, func(object manifest.Object) bool {
+		return cluster.Get(ctx, kubeclient.ObjectKey{Namespace: demoTenant, Name: object.GetName()}, object.DeepCopy()) == nil
+	}), false)
 }
 
 func (s session) welcome(ctx context.Context, dir string, demo bool) {

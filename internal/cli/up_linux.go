@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gopkg.in/natefinch/lumberjack.v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/rest"
 
@@ -20,6 +21,7 @@ import (
 	"atrium.dev/atrium/deploy"
 	"atrium.dev/atrium/internal/client"
 	"atrium.dev/atrium/internal/identity"
+	"atrium.dev/atrium/internal/inventory"
 	"atrium.dev/atrium/internal/kube"
 	localcluster "atrium.dev/atrium/internal/local"
 	"atrium.dev/atrium/internal/server"
@@ -92,7 +94,17 @@ func startCluster(ctx context.Context, cluster *localcluster.Cluster, dir string
 	if err != nil {
 		return nil, err
 	}
-	if err := kube.Apply(ctx, cluster.AdminConfig(), objects); err != nil {
+	// Here Atrium's administrator is the cluster's too.
+	binding := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": map[string]any{"name": v1alpha1.BlueprintServiceAccount},
+		"roleRef":  map[string]any{"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+		"subjects": []any{map[string]any{"kind": "ServiceAccount", "namespace": server.Namespace, "name": v1alpha1.BlueprintServiceAccount}},
+	}}
+	admin, err := kube.Connect(cluster.AdminConfig())
+	if err != nil {
+		return nil, err
+	}
+	if err := inventory.Force(ctx, admin, append(objects, binding)); err != nil {
 		return nil, err
 	}
 	return cluster.ConfigFor(serviceaccount.MakeUsername(server.Namespace, "atrium"))

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/gateway"
@@ -57,7 +56,7 @@ func (c *Console) compare(r *gateway.Request) (view, error) {
 			return view{}, err
 		}
 		compared, parameters = append(compared, run), append(parameters, run.Parameters)
-		outputs, metrics = append(outputs, run.Outputs.Parameters), append(metrics, metricsOf(run, tasks))
+		outputs, metrics = append(outputs, run.Outputs.Parameters), append(metrics, runs.Metrics(run, tasks))
 	}
 	metricRows, outputRows := lineUp(metrics), lineUp(outputs)
 	var charts []chart
@@ -73,30 +72,6 @@ func (c *Console) compare(r *gateway.Request) (view, error) {
 		Tables []comparisonTable
 		Charts []chart
 	}{compared, []comparisonTable{{"Parameters", lineUp(parameters)}, {"Metrics", metricRows}, {"Outputs", outputRows}}, charts}}, nil
-}
-
-// metricsOf returns the metrics that the run gives as outputs, or if it gives
-// none, those of its tasks.
-func metricsOf(run runs.Run, tasks []runs.Task) map[string]value.Value {
-	found := map[string]value.Value{}
-	add := func(prefix string, outputs value.Set) {
-		for name, artifacts := range outputs.Artifacts {
-			if len(artifacts) == 1 && artifacts[0].Type == "system.Metrics" {
-				for key, metric := range artifacts[0].Metadata {
-					found[strings.TrimPrefix(prefix+name+"/"+key, "metrics/")] = metric
-				}
-			}
-		}
-	}
-	if add("", run.Outputs); len(found) > 0 {
-		return found
-	}
-	for _, task := range tasks {
-		if task.Kind == runs.KindContainer {
-			add(task.Path+"/", task.Outputs)
-		}
-	}
-	return found
 }
 
 func lineUp(columns []map[string]value.Value) []comparison {

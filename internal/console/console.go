@@ -22,9 +22,10 @@ import (
 	"atrium.dev/atrium/internal/gateway"
 	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/pipeline/service"
+	"atrium.dev/atrium/internal/release/router"
+	"atrium.dev/atrium/internal/site"
 	"atrium.dev/atrium/internal/verify"
 	"atrium.dev/atrium/internal/workspace"
-	"atrium.dev/atrium/internal/workspace/proxy"
 )
 
 //go:embed templates assets
@@ -39,6 +40,7 @@ type Console struct {
 	Pipelines    *service.Service
 	Workspaces   *workspace.Service
 	Verification *verify.Service
+	Releases     *router.Router
 	// AsUser impersonates the user in its context.
 	AsUser client.Client
 	// OIDC is nil without a provider.
@@ -52,7 +54,7 @@ type Console struct {
 // sections are a tenant's tabs. One who may not read the tenant has only the workspaces.
 var (
 	workspacesSection = link{"Workspaces", "/workspaces"}
-	sections          = []link{{"Overview", ""}, workspacesSection, {"Pipelines", "/pipelines"}, {"Runs", "/runs"}, {"Images", "/images"}, {"Tenant", "/settings"}}
+	sections          = []link{{"Overview", ""}, workspacesSection, {"Pipelines", "/pipelines"}, {"Runs", "/runs"}, {"Releases", "/releases"}, {"Images", "/images"}, {"Tenant", "/settings"}}
 	readTenant        = access.Right{Resource: "namespaces", Verb: "get"}
 )
 
@@ -77,10 +79,14 @@ func (c *Console) Routes() []gateway.Route {
 		{Method: post, Path: "/account/tokens", Audit: "token.create", Handle: c.page(c.createToken)},
 		{Method: post, Path: "/account/tokens/{id}/delete", Audit: "token.revoke", Handle: action(c.revokeToken)},
 		{Method: get, Path: "/admin", Handle: c.page(c.adminPage)},
+		{Method: get, Path: "/admin/blueprints", Handle: c.page(c.blueprintsPage)},
 
 		{Method: get, Path: inTenant, Handle: c.page(c.overview)},
 		{Method: get, Path: inTenant + "/settings", Handle: c.page(c.tenantPage)},
 		{Method: get, Path: inTenant + "/images", Handle: c.page(c.imagesPage)},
+		{Method: get, Path: inTenant + "/releases", Handle: c.page(c.releasesPage)},
+		{Method: get, Path: inTenant + "/releases/{release}", Handle: c.page(c.releasePage)},
+		{Method: post, Path: inTenant + "/releases/{release}", Audit: "release.steer", Handle: action(c.steerRelease)},
 		{Method: post, Path: inTenant + "/members", Audit: "member.change", Handle: action(c.changeMember)},
 		{Method: get, Path: inTenant + "/workspaces", Handle: c.page(c.workspacesPage)},
 		{Method: post, Path: inTenant + "/workspaces", Audit: "workspace.create", Handle: action(c.createWorkspace)},
@@ -88,7 +94,7 @@ func (c *Console) Routes() []gateway.Route {
 		{Method: post, Path: inTenant + "/workspaces/{workspace}", Audit: "workspace.change", Handle: action(c.changeWorkspace)},
 		{Method: get, Path: inTenant + "/workspaces/{workspace}/log", Handle: c.workspaceLog},
 		{Method: post, Path: inTenant + "/workspaces/{workspace}/delete", Audit: "workspace.delete", Handle: action(c.deleteWorkspace)},
-		{Method: get, Path: proxy.ConsolePath, Audit: "workspace.open", Handle: action(c.enterWorkspace)},
+		{Method: get, Path: site.ConsolePath, Audit: "workspace.open", Handle: action(c.enterWorkspace)},
 		{Method: get, Path: inTenant + "/pipelines", Handle: c.page(c.pipelinesPage)},
 		{Method: post, Path: inTenant + "/pipelines", Audit: "pipeline.upload", MaxBody: service.MaxUploadBytes + 1<<20, Handle: action(c.upload)},
 		{Method: get, Path: "/pipelines/{id}", Handle: c.page(c.pipelinePage)},

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"atrium.dev/atrium/internal/pipeline/value"
+	"atrium.dev/atrium/internal/release"
 )
 
 // maxShownValue keeps one huge parameter from making a page unusable.
@@ -27,6 +28,8 @@ var functions = template.FuncMap{
 	"bytes": func(size int64) string { return humanize.IBytes(uint64(max(size, 0))) },
 	"text":  func(shown value.Value) string { return clip(shown.Text(), maxShownValue) },
 	"clip":  clip,
+
+	"releaseState": release.StateOf,
 	// The compiler puts this before the names that it makes up.
 	"plainName": func(name string) string { return strings.TrimPrefix(name, "pipelinechannel--") },
 }

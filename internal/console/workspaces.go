@@ -13,8 +13,9 @@ import (
 	"atrium.dev/atrium/api/v1alpha1"
 	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/gateway"
+	"atrium.dev/atrium/internal/release/router"
+	"atrium.dev/atrium/internal/site"
 	"atrium.dev/atrium/internal/workspace"
-	"atrium.dev/atrium/internal/workspace/proxy"
 )
 
 // maxListedWorkspaces keeps a large hub's page quick. A search finds the rest.
@@ -35,7 +36,7 @@ func workspacePage(w *v1alpha1.Workspace) string {
 func showWorkspace(r *gateway.Request, w *v1alpha1.Workspace, manager bool) shownWorkspace {
 	shown := shownWorkspace{
 		Workspace: w, Title: cmp.Or(w.Spec.Name, "Default"), Page: workspacePage(w), Enters: workspace.Invites(w, r.User),
-		OpenURL: proxy.ConsolePath + "?" + url.Values{"host": {w.Status.Host}, "next": {gateway.LocalPath(r.FormValue("open"))}}.Encode(),
+		OpenURL: site.ConsolePath + "?" + url.Values{"host": {w.Status.Host}, "next": {gateway.LocalPath(r.FormValue("open"))}}.Encode(),
 	}
 	shown.Own = w.Spec.Owner == r.User.Name && r.May(w.Namespace, workspace.Right("patch"))
 	shown.Manages = shown.Own || manager
@@ -160,6 +161,9 @@ func (c *Console) workspaceLog(w http.ResponseWriter, r *gateway.Request) error 
 // to the page that offers to start it.
 func (c *Console) enterWorkspace(r *gateway.Request) (string, error) {
 	next := gateway.LocalPath(r.FormValue("next"))
+	if router.Serves(r.FormValue("host")) {
+		return c.Releases.Enter(r, r.FormValue("host"), next)
+	}
 	w, link, err := c.Workspaces.Link(r, r.FormValue("host"), next)
 	if err != nil || link != "" {
 		return link, err

@@ -16,6 +16,7 @@ import (
 	"atrium.dev/atrium/internal/audit"
 	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/identity"
+	"atrium.dev/atrium/internal/version"
 )
 
 const (
@@ -135,7 +136,7 @@ func (g *Gateway) index(w http.ResponseWriter, _ *Request) error {
 	routes := slices.SortedFunc(slices.Values(g.routes), func(a, b Route) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Method, b.Method))
 	})
-	return WriteJSON(w, map[string][]Route{"routes": routes})
+	return WriteJSON(w, map[string]any{"version": version.String(), "routes": routes})
 }
 
 func (g *Gateway) limit(user string) error {

@@ -44,7 +44,7 @@ func (a *Authenticator) Authenticate(r *http.Request) (User, error) {
 	}
 	var user User
 	switch {
-	case strings.HasPrefix(bearer, tokenPrefix):
+	case strings.HasPrefix(bearer, TokenPrefix):
 		user, err = a.Tokens.user(r.Context(), bearer)
 	// A proxy may also forward its provider's token, which means nothing here.
 	case a.Proxy != nil && a.Proxy.named(r):

@@ -17,8 +17,8 @@ import (
 	"atrium.dev/atrium/internal/fault"
 )
 
-// tokenPrefix lets secret scanners, and Atrium, tell a token at a glance.
-const tokenPrefix = "atr_"
+// TokenPrefix lets secret scanners, and Atrium, tell a token at a glance.
+const TokenPrefix = "atr_"
 
 // The limits on tokens.
 const (
@@ -136,7 +136,7 @@ func (t *Tokens) store(ctx context.Context, parent User, request TokenRequest) (
 		return Issued{}, err
 	}
 	now := database.Now()
-	issued := Issued{Secret: tokenPrefix + rand.Text(), Token: Token{
+	issued := Issued{Secret: TokenPrefix + rand.Text(), Token: Token{
 		ID: database.NewID(), User: request.User, Groups: request.Groups, DefaultTenant: request.DefaultTenant,
 		Description: request.Description, generation: parent.generation + 1, CreatedAt: now,
 		ExpiresAt: now.Add(cmp.Or(time.Duration(request.LifetimeSeconds)*time.Second, DefaultLifetime)),

@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atrium.dev/atrium/deploy"
-	"atrium.dev/atrium/internal/kube"
+	"atrium.dev/atrium/internal/inventory"
 	"atrium.dev/atrium/internal/server"
 )
 
@@ -59,15 +59,8 @@ func (i Installer) Install(ctx context.Context, options Options, timeout time.Du
 		return err
 	}
 	i.Progress("Applying %d objects to %s", len(objects), i.Config.Host)
-	if err := kube.Apply(ctx, i.Config, objects); err != nil {
-		return err
-	}
-	unwanted := slices.DeleteFunc(optional(), func(candidate *unstructured.Unstructured) bool {
-		return slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool {
-			return object.GetKind() == candidate.GetKind() && object.GetName() == candidate.GetName()
-		})
-	})
-	if err := i.remove(ctx, unwanted); err != nil {
+	// awaitRollout does the waiting, since it can say what holds a pod up.
+	if err := (inventory.Set{Cluster: i.Cluster, Name: name, Adopt: true, Progress: i.Progress}).Ensure(ctx, objects); err != nil {
 		return err
 	}
 	if err := i.offerSDKService(ctx); err != nil {

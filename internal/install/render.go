@@ -25,6 +25,7 @@ import (
 
 	"atrium.dev/atrium/deploy"
 	"atrium.dev/atrium/internal/fault"
+	"atrium.dev/atrium/internal/inventory"
 	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/server"
 )
@@ -101,7 +102,7 @@ func Render(options Options) ([]*unstructured.Unstructured, error) {
 	options.fitDeployment(&deployment, config)
 
 	settings := &corev1.Secret{ObjectMeta: metaOf(settingsSecret), Data: map[string][]byte{}}
-	settings.Annotations = map[string]string{choicesAnnotation: string(choices)}
+	settings.Annotations = map[string]string{choicesAnnotation: string(choices), inventory.PruneAnnotation: "false"}
 	for variable, text := range options.Settings {
 		settings.Data[variable] = []byte(text)
 	}

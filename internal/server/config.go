@@ -121,6 +121,7 @@ func (c *Config) ClusterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.GatekeeperListen, "gatekeeper-listen", ":6001", "the address of the Gatekeeper provider")
 	flags.StringVar(&c.WebhookService, "webhook-service", "atrium", "the Service that leads to --webhook-listen; empty to be dialled directly")
 	flags.StringVar(&c.LauncherImage, "launcher-image", "", "the image from which tasks get the launcher (default: that of the pod POD_NAME)")
+	flags.StringSliceVar(&c.LauncherCommand, "launcher-command", nil, "run the launcher by this command and from no image, where a node runs pods as processes")
 	flags.StringVar(&c.PullSecret, "pull-secret", "", "a Secret in "+Namespace+" that tenants get a copy of, to pull that image")
 	flags.DurationVar(&c.DrainDelay, "drain-delay", 3*time.Second, "how long to keep accepting requests after being told to stop")
 }

@@ -14,7 +14,7 @@ import (
 
 func (s *Server) addConsole(context.Context) error {
 	pages := &console.Console{
-		Gateway: s.gateway, Pipelines: s.pipelines, Workspaces: s.workspaces, Verification: s.verification,
+		Gateway: s.gateway, Pipelines: s.pipelines, Workspaces: s.workspaces, Verification: s.verification, Releases: s.releases,
 		AsUser: s.impersonating, ExternalURL: strings.TrimSuffix(s.config.ExternalURL, "/"),
 	}
 	if s.config.OIDC.Issuer != "" {

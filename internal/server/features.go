@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"atrium.dev/atrium/internal/verify"
-	"atrium.dev/atrium/internal/verify/policy"
 
 	"atrium.dev/atrium/internal/backup"
 	"atrium.dev/atrium/internal/fault"
@@ -90,10 +89,10 @@ func (s *Server) findLauncher(ctx context.Context) error {
 // ownImage adds the digest that the node pulled, and reports whether the node has said.
 func ownImage(pod *corev1.Pod) (string, bool) {
 	own := pod.Spec.Containers[max(0, slices.IndexFunc(pod.Spec.Containers, func(container corev1.Container) bool { return container.Name == "atrium" }))]
-	given, _ := policy.ParseImage(own.Image)
+	given, _ := registry.ParseImage(own.Image)
 	for _, status := range pod.Status.ContainerStatuses {
 		if given.Digest == "" && status.Name == own.Name && status.ImageID != "" {
-			if pulled, _ := policy.ParseImage(status.ImageID); pulled.Repository == given.Repository && pulled.Digest != "" {
+			if pulled, _ := registry.ParseImage(status.ImageID); pulled.Repository == given.Repository && pulled.Digest != "" {
 				return own.Image + "@" + pulled.Digest, true
 			}
 			return own.Image, true // It was loaded onto the node, and no registry knows it.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,7 @@ import (
 	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/selfsigned"
+	"atrium.dev/atrium/internal/site"
 )
 
 // certificateYears is long, because running tasks and users' kubeconfigs pin it.
@@ -46,7 +48,8 @@ func (s *Server) addGateway(ctx context.Context) error {
 		},
 		Tenants: s.tenants, Rights: access.NewChecker(s.clientset.AuthorizationV1().SubjectAccessReviews()), Audit: trail, Log: s.log,
 	})
-	s.handler = s.gateway
+	s.handler, s.sites = s.gateway, &site.Sites{Domain: s.config.WildcardDomain, Users: s.gateway.Users, Log: s.log}
+	s.sites.Console, _ = url.Parse(strings.TrimSuffix(s.config.ExternalURL, "/")) // Config.Check has read it.
 	kubernetes, err := gateway.KubernetesRoute(s.manager.GetConfig())
 	if err != nil {
 		return err

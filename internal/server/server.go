@@ -40,6 +40,8 @@ import (
 	"atrium.dev/atrium/internal/kube"
 	"atrium.dev/atrium/internal/pipeline/service"
 	"atrium.dev/atrium/internal/pipeline/taskpod"
+	"atrium.dev/atrium/internal/release/router"
+	"atrium.dev/atrium/internal/site"
 	"atrium.dev/atrium/internal/verify"
 	"atrium.dev/atrium/internal/webhook"
 	"atrium.dev/atrium/internal/workspace"
@@ -75,6 +77,8 @@ type Server struct {
 	pipelines          *service.Service
 	workspaces         *workspace.Service
 	verification       *verify.Service
+	sites              *site.Sites
+	releases           *router.Router
 	// handler is the gateway, behind whatever features put before it.
 	handler http.Handler
 	hooks   []webhook.Hook
@@ -98,7 +102,8 @@ func New(ctx context.Context, config Config, cluster *rest.Config, listener net.
 	for _, step := range []func(context.Context) error{
 		s.openStores,
 		func(ctx context.Context) error { return s.connect(ctx, cluster) },
-		s.addGateway, s.findLauncher, s.addPipelines, s.addWorkspaces, s.addVerification, s.addTenants, s.addBackup, s.addConsole, s.addWebhooks,
+		s.addGateway, s.findLauncher, s.addPipelines, s.addWorkspaces, s.addVerification, s.addReleases, s.addBlueprints,
+		s.addTenants, s.addBackup, s.addConsole, s.addWebhooks,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
@@ -168,6 +173,7 @@ func (s *Server) connect(ctx context.Context, cluster *rest.Config) error {
 	if s.impersonating, err = client.New(kube.Impersonating(cluster), options); err != nil {
 		return err
 	}
+	cluster = rest.CopyConfig(cluster) // The manager holds the other, and custom resources speak only JSON.
 	cluster.ContentType = runtime.ContentTypeProtobuf
 	if s.clientset, err = kubernetes.NewForConfig(cluster); err != nil {
 		return err

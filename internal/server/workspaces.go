@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"crypto/rand"
-	"net/url"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +18,7 @@ import (
 )
 
 func (s *Server) addWorkspaces(ctx context.Context) (err error) {
-	directory := &workspace.Directory{Tenants: s.tenants, Rights: s.gateway.Rights, Domain: s.config.WildcardDomain}
-	directory.Console, _ = url.Parse(strings.TrimSuffix(s.config.ExternalURL, "/")) // Config.Check has read it.
+	directory := &workspace.Directory{Tenants: s.tenants, Rights: s.gateway.Rights, Sites: s.sites}
 	if directory.Key, err = s.db.Key(ctx, "workspace-secrets", func() ([]byte, error) { return []byte(rand.Text()), nil }); err != nil {
 		return err
 	}
@@ -32,9 +30,9 @@ func (s *Server) addWorkspaces(ctx context.Context) (err error) {
 		return err
 	}
 	ledger, activity := &workspace.Ledger{DB: s.db}, workspace.NewActivity(s.db)
-	s.workspaces = &workspace.Service{Directory: directory, Ledger: ledger, Sessions: s.gateway.Users.Sessions, Cluster: s.own, AsUser: s.impersonating, Pods: pods.CoreV1()}
+	s.workspaces = &workspace.Service{Directory: directory, Ledger: ledger, Cluster: s.own, AsUser: s.impersonating, Pods: pods.CoreV1()}
 	s.gateway.Add(s.workspaces.Routes()...)
-	s.handler = &proxy.Proxy{Workspaces: directory, Users: s.gateway.Users, Activity: activity, Log: s.log, Next: s.handler}
+	s.handler = &proxy.Proxy{Workspaces: directory, Activity: activity, Next: s.handler}
 
 	controller := &workspace.Controller{
 		Directory: directory, Ledger: ledger, Activity: activity, Cluster: s.own, AsTenant: s.impersonating,

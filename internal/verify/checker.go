@@ -15,6 +15,7 @@ import (
 
 	"atrium.dev/atrium/api/v1alpha1"
 	"atrium.dev/atrium/internal/fault"
+	"atrium.dev/atrium/internal/registry"
 	"atrium.dev/atrium/internal/verify/evidence"
 	"atrium.dev/atrium/internal/verify/policy"
 )
@@ -125,7 +126,7 @@ func NewChecker(spec v1alpha1.VerificationLimits) *Checker {
 // Check waits for the registry only as long as ctx lasts.
 func (c *Checker) Check(ctx context.Context, q Query) Decision {
 	d := Decision{Image: q.Image, Verdict: Admitted, Results: []policy.Result{}}
-	image, invalid := policy.ParseImage(q.Image)
+	image, invalid := registry.ParseImage(q.Image)
 	if invalid == nil && q.Exempt.Match(image) {
 		return d
 	}

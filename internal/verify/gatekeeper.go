@@ -11,6 +11,7 @@ import (
 	"atrium.dev/atrium/api/v1alpha1"
 	"atrium.dev/atrium/internal/access"
 	"atrium.dev/atrium/internal/fault"
+	"atrium.dev/atrium/internal/registry"
 	"atrium.dev/atrium/internal/verify/evidence"
 	"atrium.dev/atrium/internal/verify/policy"
 )
@@ -134,7 +135,7 @@ func (s *Service) verifyKey(ctx context.Context, namespace, image string) (any, 
 
 // mutateKey has no namespace to go by, so it uses the credentials of every ClusterImagePolicy.
 func (s *Service) mutateKey(ctx context.Context, _, text string) (any, error) {
-	image, err := policy.ParseImage(text)
+	image, err := registry.ParseImage(text)
 	if err != nil {
 		return nil, fault.Invalid("%w", err)
 	}

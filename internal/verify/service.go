@@ -68,7 +68,7 @@ func (s *Service) AddTo(ctx context.Context, mgr manager.Manager) (err error) {
 	if s.clusterPolicies, err = kube.NewStore(ctx, mgr.GetCache(), &v1alpha1.ClusterImagePolicy{}, nil); err != nil {
 		return err
 	}
-	if image, _ := policy.ParseImage(s.Launcher); image.Digest != "" {
+	if image, _ := registry.ParseImage(s.Launcher); image.Digest != "" {
 		s.launcher, _ = exemptions([]string{image.Repository + "@" + image.Digest})
 	}
 	return s.addControllers(mgr)

@@ -11,10 +11,8 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +24,7 @@ import (
 	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/kube"
+	"atrium.dev/atrium/internal/site"
 )
 
 // Right returns a verb on workspaces. Besides Kubernetes' own, there are connect,
@@ -47,9 +46,7 @@ const (
 type Directory struct {
 	Tenants *access.Directory
 	Rights  *access.Checker
-	// Domain holds the workspaces' hosts, with the scheme and port of Console.
-	Domain  string
-	Console *url.URL
+	*site.Sites
 	// Key derives each pod's secret, so that no replica has to read one.
 	Key []byte
 
@@ -86,20 +83,6 @@ func (d *Directory) Classes(tenant string) []*v1alpha1.WorkspaceClass {
 	classes := slices.DeleteFunc(d.classes.All(), func(class *v1alpha1.WorkspaceClass) bool { return !offeredTo(class, tenant) })
 	slices.SortFunc(classes, func(a, b *v1alpha1.WorkspaceClass) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Name, b.Name)) })
 	return classes
-}
-
-// HostIn returns the workspace's part of a request's host, if it has one.
-func (d *Directory) HostIn(requested string) (string, bool) {
-	name := strings.ToLower((&url.URL{Host: requested}).Hostname())
-	host, under := strings.CutSuffix(name, "."+d.Domain)
-	return host, under && d.Domain != "" && name != d.Console.Hostname()
-}
-
-func (d *Directory) urlOf(host string) string {
-	if d.Domain == "" || host == "" {
-		return ""
-	}
-	return d.Console.Scheme + "://" + strings.TrimSuffix(host+"."+d.Domain+":"+d.Console.Port(), ":")
 }
 
 // ownPod returns the workspace's pod, or nil.

@@ -236,7 +236,7 @@ func (s *step) writeStatus(ctx context.Context, verdict decision) error {
 			w.Status.LastActivity = new(metav1.NewTime(s.now))
 		}
 	}
-	w.Status.Phase, w.Status.LastLog, w.Status.URL = verdict.phase, verdict.log, s.urlOf(w.Status.Host)
+	w.Status.Phase, w.Status.LastLog, w.Status.URL = verdict.phase, verdict.log, s.URL(w.Status.Host)
 	if meta.SetStatusCondition(&w.Status.Conditions, ready); equality.Semantic.DeepEqual(w.Status, s.stored.Status) {
 		return nil
 	}

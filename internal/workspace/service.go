@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,12 +23,8 @@ import (
 	"atrium.dev/atrium/internal/access"
 	"atrium.dev/atrium/internal/fault"
 	"atrium.dev/atrium/internal/gateway"
-	"atrium.dev/atrium/internal/identity"
 	"atrium.dev/atrium/internal/kube"
 )
-
-// EnterPath is where a workspace's own origin trades a code for a session.
-const EnterPath = "/.atrium/enter"
 
 const logLines = 2000
 
@@ -37,8 +32,7 @@ const logLines = 2000
 // user. It reads for them, because RBAC cannot let someone read only their own.
 type Service struct {
 	*Directory
-	Ledger   *Ledger
-	Sessions *identity.Sessions
+	Ledger *Ledger
 	// Cluster has Atrium's own rights. AsUser and Pods impersonate.
 	Cluster client.Reader
 	AsUser  client.Client
@@ -274,8 +268,8 @@ func (s *Service) Link(r *gateway.Request, host, path string) (*v1alpha1.Workspa
 	if target.Address == "" {
 		return w, "", nil
 	}
-	code, err := s.Sessions.NewSiteCode(r.Context(), r.User, host)
-	return w, s.urlOf(host) + EnterPath + "?" + url.Values{"code": {code}, "next": {path}}.Encode(), err
+	link, err := s.Sites.Link(r, host, path)
+	return w, link, err
 }
 
 // Log writes the end of the server's log, or what was kept of it.

@@ -32,10 +32,7 @@ func TestLeaderIsKilled(t *testing.T) {
 	platform.Eventually(t, func() error {
 		return holds(starts(platform.JSON[runapi.Run](t, tenant.Editor, "run", "get", run.ID)) >= 10, "the run is not under way")
 	})
-	var lease coordinationv1.Lease
-	must(t, atrium.Kubernetes.Get(t.Context(), kubeclient.ObjectKey{Namespace: "atrium-system", Name: "atrium"}, &lease))
-	leader, _, _ := strings.Cut(*lease.Spec.HolderIdentity, "_")
-	killServer(t, leader)
+	killServer(t, leaderName(t))
 
 	// Until Kubernetes takes the dead pod out of the Service, a try may reach it.
 	for !run.State.Done() {
@@ -60,6 +57,14 @@ func TestLeaderIsKilled(t *testing.T) {
 	}
 	equal(t, "items, starts and pods", []int{len(items), starts(run), attempts}, []int{49, 50, 50})
 	cluster.Operate(t, "install")
+}
+
+func leaderName(t *testing.T) string {
+	t.Helper()
+	var lease coordinationv1.Lease
+	must(t, atrium.Kubernetes.Get(t.Context(), kubeclient.ObjectKey{Namespace: "atrium-system", Name: "atrium"}, &lease))
+	leader, _, _ := strings.Cut(*lease.Spec.HolderIdentity, "_")
+	return leader
 }
 
 // killServer gives a server no time to drain or to give up its lease: the

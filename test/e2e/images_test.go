@@ -152,7 +152,7 @@ func TestEveryWayToRunAnImageIsChecked(t *testing.T) {
 	admits(t, idlePod(tenant.Name, good.Tag), "no rule matches")
 	succeeded(t, tenant.Editor.Finish(t, fixtures.Shell("true")))
 	tenant.Editor.Fails(t, "fails ImagePolicy signed, rule unmatched", "workspace", "create", "--class", newClass(t, "tenants: ["+tenant.Name+"]"))
-	tenant.Admin.Apply(t, imagePolicy("rules: [{name: base, images: ['"+registry.Host+"/**']}]"))
+	tenant.Admin.Apply(t, imagePolicy("rules: [{name: base, images: ['%s/**']}]", registry.Host))
 	admits(t, idlePod(tenant.Name, bad.Tag))
 	contains(t, taskOf(tenant.Editor.Finish(t, fixtures.Shell("true"), "--no-cache"), "step-0").Message, "busybox", "fails ImagePolicy signed, rule unmatched")
 }

@@ -100,7 +100,7 @@ var isolationRows = slices.Concat([]row{
 	{route: "POST " + kfp + "recurringruns", who: owners, body: "{" + kfpWork + `, "trigger": {"cron_schedule": {"cron": "@yearly"}}}`},
 	{route: "GET " + kfp + "recurringruns", who: viewers, query: "?namespace={tenant}"}, {route: "GET " + kfp + "recurringruns/{id}", who: viewers},
 	{route: "POST " + kfp + "recurringruns/{id}:disable", who: owners}, {route: "POST " + kfp + "recurringruns/{id}:enable", who: owners},
-}, workspaceRows, imageRows, consoleRows, []row{
+}, workspaceRows, imageRows, releaseRows, blueprintRows, consoleRows, []row{
 	{route: "DELETE " + kfp + "recurringruns/{id}", who: owners}, {route: "DELETE /api/v1/schedules/{id}", who: owners},
 	{route: "DELETE " + kfp + "runs/{id}", who: owners}, {route: "DELETE /api/v1/runs/{id}", who: owners},
 	{route: "DELETE " + kfp + "pipelines/{id}/versions/{version}", who: owners}, {route: "DELETE /api/v1/pipelines/{id}/versions/{version}", who: owners},
@@ -186,9 +186,11 @@ func TestIsolation(t *testing.T) {
 	tenant, stranger, nobody := atrium.NewTenant(t), atrium.NewTenant(t).Admin, platform.User{Client: client.Client{Server: atrium.Admin.Server}}
 	objects := ownedObjects(t, tenant)
 	maps.Copy(objects, ownedWorkspace(t, tenant))
+	maps.Copy(objects, ownedRelease(t, tenant))
 	for _, each := range isolationRows {
 		absent := maps.Clone(objects)
 		absent["tenant"], absent["owner"] = platform.Name("t"), platform.Name("nobody")
+		absent["origin"] = "app-r0123456789"
 		for _, kind := range []string{"run", "experiment", "pipeline", "version", "artifact", "schedule", "token", "workspace", "host"} {
 			absent[kind] = uuid.NewString()
 		}

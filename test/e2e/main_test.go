@@ -35,6 +35,8 @@ var (
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "atrium" {
 		os.Exit(cli.Main())
+	} else if len(os.Args) == 3 && os.Args[1] == bareClusterCommand {
+		runBareCluster(os.Args[2])
 	}
 	controllerlog.SetLogger(logr.Discard())
 	flag.Parse()

@@ -18,7 +18,9 @@ import (
 func awaitObject[O kubeclient.Object](t *testing.T, cluster kubeclient.Client, namespace, name string, object O, done func(O) bool) O {
 	t.Helper()
 	platform.Eventually(t, func() error {
-		must(t, cluster.Get(t.Context(), kubeclient.ObjectKey{Namespace: namespace, Name: name}, object))
+		if err := cluster.Get(t.Context(), kubeclient.ObjectKey{Namespace: namespace, Name: name}, object); err != nil {
+			return err
+		}
 		return holds(done(object), "not there yet: %+v", object)
 	})
 	return object

@@ -16,7 +16,7 @@ import (
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atrium.dev/atrium/api/v1alpha1"
-	"atrium.dev/atrium/internal/kube"
+	"atrium.dev/atrium/internal/inventory"
 	"atrium.dev/atrium/internal/manifest"
 	"atrium.dev/atrium/internal/pipeline/runapi"
 	"atrium.dev/atrium/test/fixtures"
@@ -179,7 +179,7 @@ func applyAsOperator(t *testing.T, paths ...string) {
 	for _, object := range objects {
 		plain = append(plain, object.Unstructured)
 	}
-	must(t, kube.Apply(t.Context(), atrium.Config, plain))
+	must(t, inventory.Force(t.Context(), atrium.Kubernetes, plain))
 }
 
 func TestImportProfile(t *testing.T) {

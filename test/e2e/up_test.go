@@ -41,7 +41,7 @@ func TestDemoAndRestart(t *testing.T) {
 	t.Parallel()
 	onlyOnUp(t)
 	up := platform.Up(t, "--demo")
-	contains(t, up.Console(), "Created tenant speech", "slope = 3.0173", "admin.token")
+	contains(t, up.Console(), "Created tenant speech", "slope = 3.0173", "admin.token", "atrium release watch line")
 	if lines := strings.Count(up.Console(), "\n"); lines > 40 {
 		t.Errorf("the terminal shows %d lines:\n%s", lines, up.Console())
 	}

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"sync/atomic"
 
@@ -43,8 +42,7 @@ type Registry struct {
 // NewRegistry listens on an address of this machine. Without referrers, clients fall back on tags.
 func NewRegistry(t platform.T, address string, referrers bool) *Registry {
 	t.Helper()
-	listener, err := net.Listen("tcp", address+":0")
-	platform.Must(t, err)
+	listener := platform.Listen(t, address)
 	r, real := &Registry{Host: listener.Addr().String()}, registry.New(registry.WithReferrersSupport(referrers), registry.Logger(log.New(io.Discard, "", 0)))
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.Requests.Add(1)

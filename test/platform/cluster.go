@@ -36,7 +36,7 @@ func NewCluster(t T) *Cluster {
 	t.Helper()
 	c := &Cluster{Registry: peer.Setting(t, "ATRIUM_TEST_REGISTRY")}
 	c.Kubeconfig = peer.Setting(t, "ATRIUM_TEST_KUBECONFIG")
-	c.connect(t)
+	c.Connect(t)
 	build := exec.CommandContext(t.Context(), "go", "run", "./cmd/atrium-image", "--plain-http", c.Registry+"/atrium")
 	build.Dir, build.Stderr = peer.ModuleRoot(), os.Stderr
 	pushed, err := build.Output()
@@ -85,7 +85,7 @@ func (c *Cluster) Operate(t T, arguments ...string) string {
 // docs/install.md says to.
 func (c *Cluster) Install(t T, flags ...string) {
 	t.Helper()
-	c.Operate(t, append([]string{"install", "--image", c.Image, "--registry-mirror", "docker.io=" + c.Registry + "/hub",
+	c.Operate(t, append([]string{"install", "--image", c.Image, "--registry-mirror", "docker.io=" + c.Registry + "/hub,quay.io=" + c.Registry + "/hub/library",
 		"--external-url", "http://atrium.test", "--wildcard-domain", "apps.test"}, flags...)...)
 	token, err := exec.CommandContext(t.Context(), peer.Program(t, "kubectl"), "--kubeconfig", c.Kubeconfig,
 		"-n", server.Namespace, "exec", "deploy/atrium", "--", "/atrium", "token", "bootstrap").Output()

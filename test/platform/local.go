@@ -74,7 +74,7 @@ func (l *Local) Start(t T) {
 	Must(t, err)
 	l.Admin = User{Name: "admin", Client: client.Client{Server: readyLine.FindStringSubmatch(l.Console())[1], Token: strings.TrimSpace(string(token))}}
 	l.Kubeconfig = filepath.Join(l.Dir, "kubeconfig")
-	l.connect(t)
+	l.Connect(t)
 }
 
 // Console returns what it has printed since it last started.

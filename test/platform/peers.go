@@ -1,14 +1,18 @@
 package platform
 
 import (
+	"context"
 	"net"
+	"os"
+	"os/exec"
+
+	"atrium.dev/atrium/test/peer"
 )
 
 // FreeAddress returns a loopback address for a peer that cannot choose its own port.
 func FreeAddress(t T) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
+	listener := Listen(t, "127.0.0.1")
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -28,4 +32,22 @@ func AwaitPort(t T, address string) {
 // QuietTraefik returns the arguments that keep Traefik from calling home.
 func QuietTraefik() []string {
 	return []string{"--global.checknewversion=false", "--global.sendanonymoususage=false", "--log.level=ERROR"}
+}
+
+// StartPeer runs a program until the benchmark ends, and waits until it listens.
+func StartPeer(t T, address, program string, arguments ...string) {
+	ctx, stop := context.WithCancel(t.Context())
+	command := exec.CommandContext(ctx, peer.Program(t, program), arguments...)
+	command.Stderr = os.Stderr
+	Must(t, command.Start())
+	t.Cleanup(func() { stop(); _ = command.Wait() })
+	AwaitPort(t, address)
+}
+
+// Listen opens a free port at an address of this machine.
+func Listen(t T, host string) net.Listener {
+	t.Helper()
+	listener, err := net.Listen("tcp", host+":0")
+	Must(t, err)
+	return listener
 }

@@ -38,7 +38,8 @@ type Platform struct {
 	Config     *rest.Config
 }
 
-func (p *Platform) connect(t T) {
+// Connect reads Kubeconfig.
+func (p *Platform) Connect(t T) {
 	t.Helper()
 	var err error
 	p.Config, err = clientcmd.BuildConfigFromFlags("", p.Kubeconfig)

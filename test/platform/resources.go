@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"atrium.dev/atrium/internal/kube"
+	"atrium.dev/atrium/internal/inventory"
 	"atrium.dev/atrium/internal/manifest"
 	"atrium.dev/atrium/test/peer"
 )
@@ -25,7 +25,7 @@ func (p *Platform) InstallDefinitions(t T, folders ...string) {
 	for _, each := range read {
 		objects = append(objects, each.Unstructured)
 	}
-	Must(t, kube.Apply(t.Context(), p.Config, slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != "CustomResourceDefinition" })))
+	Must(t, inventory.Force(t.Context(), p.Kubernetes, slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != "CustomResourceDefinition" })))
 }
 
 // Create makes resources with every right, and refuses unknown fields.

@@ -11,15 +11,23 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 )
 
 func main() {
 	log.Println("the secret is", os.Getenv("SECRET"))
+	var requests atomic.Int64
+	failEvery, _ := strconv.ParseInt(os.Getenv("FAIL_EVERY"), 10, 64)
 	open, guarded := http.NewServeMux(), http.NewServeMux()
 	open.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
+	open.HandleFunc("/api", func(http.ResponseWriter, *http.Request) {}) // Jupyter's probe.
 	open.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Secret") != os.Getenv("SECRET") {
 			http.Error(w, "wrong secret", http.StatusTeapot)
+			return
+		}
+		if failEvery > 0 && requests.Add(1)%failEvery == 0 {
+			http.Error(w, "as told", http.StatusInternalServerError)
 			return
 		}
 		guarded.ServeHTTP(w, r)

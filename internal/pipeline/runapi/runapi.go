@@ -28,6 +28,10 @@ const (
 
 type api struct{ *service.Service }
 
+func (a api) recordImage(r *gateway.Request, body PushedImage) (PushedImage, error) {
+	return body, a.RecordImage(r, r.PathValue("id"), body.Image)
+}
+
 // Routes returns the routes to serve.
 func Routes(s *service.Service) []gateway.Route {
 	a := api{s}
@@ -40,6 +44,7 @@ func Routes(s *service.Service) []gateway.Route {
 		{Method: post, Path: root + "/runs/{id}:cancel", Audit: "run.cancel", Handle: gateway.ByID(s.CancelRun)},
 		{Method: post, Path: root + "/runs/{id}:retry", Audit: "run.retry", Handle: gateway.ByID(s.RetryRun)},
 		{Method: get, Path: root + "/runs/{id}/tasks/{task}/log", Handle: a.log},
+		{Method: post, Path: root + "/runs/{id}/images", Audit: "run.image", Handle: gateway.WithBody(a.recordImage)},
 
 		{Method: post, Path: inTenant + "/artifacts", Audit: "artifact.upload", MaxBody: 2 * transfer.Limits.Bytes, Handle: gateway.JSON(a.uploadArtifact)},
 		{Method: get, Path: inTenant + "/artifacts", Handle: list(a.listUploads)},

@@ -31,6 +31,8 @@ type Run struct {
 	Parameters map[string]value.Value      `json:"parameters"`
 	Outputs    map[string]value.Value      `json:"outputs"`
 	Artifacts  map[string][]value.Artifact `json:"artifacts,omitempty"`
+	// Metrics is left out of lists.
+	Metrics map[string]value.Value `json:"metrics,omitempty"`
 	// Revision can be passed as "since" to wait for what changes next.
 	Revision int64 `json:"revision"`
 	// Tasks is left out of lists.
@@ -58,6 +60,11 @@ type Task struct {
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	Inputs     value.Set `json:"inputs"`
 	Outputs    value.Set `json:"outputs"`
+}
+
+// PushedImage holds a run's model.
+type PushedImage struct {
+	Image string `json:"image"`
 }
 
 // File is a compiled pipeline, bare or in an archive.
@@ -124,6 +131,7 @@ func runOf(run runs.Run) Run {
 
 func runWithTasks(run runs.Run, tasks []runs.Task) Run {
 	shown := runOf(run)
+	shown.Metrics = runs.Metrics(run, tasks)
 	shown.Tasks = make([]Task, len(tasks))
 	for i, task := range tasks {
 		shown.Tasks[i] = Task{

@@ -2,7 +2,6 @@
 package attestation
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -18,6 +17,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"atrium.dev/atrium/api/v1alpha1"
+	"atrium.dev/atrium/internal/yamlfile"
 )
 
 // maxCost is in CEL's own units, of about one operation each.
@@ -64,18 +64,8 @@ func (r *Rule) loadSchema(read func(v1alpha1.Material) ([]byte, error)) error {
 		return nil
 	}
 	content, err := read(*r.spec.Schema)
-	if err != nil {
-		return err
-	}
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(content))
-	if err != nil {
-		return fmt.Errorf("the schema is not JSON: %w", err)
-	}
-	const location = "urn:atrium:schema"
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // The default one reads this machine's files.
-	if err = compiler.AddResource(location, document); err == nil {
-		r.schema, err = compiler.Compile(location)
+	if err == nil {
+		r.schema, err = yamlfile.Schema(content)
 	}
 	return err
 }
@@ -144,8 +134,7 @@ func (r *Rule) judgeOne(ctx context.Context, predicate []byte, now time.Time) (e
 	}
 	if r.schema != nil {
 		if err := r.schema.Validate(tree); err != nil {
-			_, causes, _ := strings.Cut(err.Error(), "\n")
-			return fmt.Errorf("it does not fit the schema: %.300s", strings.Join(strings.Fields(causes), " "))
+			return fmt.Errorf("it does not fit the schema: %s", yamlfile.Misfit(err))
 		}
 	}
 	if r.program == nil {

@@ -6,48 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
+	"atrium.dev/atrium/internal/registry"
 )
 
-// Image is a reference as the kubelet reads it.
-type Image struct {
-	// Repository is in full, as in docker.io/library/busybox.
-	Repository string
-	// Digest is empty if there is only a tag. If there are both, the tag means nothing.
-	Tag, Digest string
-}
-
-// ParseImage reads an image of a pod.
-func ParseImage(text string) (Image, error) {
-	named, err := reference.ParseNormalizedNamed(text)
-	if err != nil {
-		return Image{}, err
-	}
-	image := Image{Repository: canonical(named.Name()), Tag: "latest"}
-	if tagged, is := named.(reference.Tagged); is {
-		image.Tag = tagged.Tag()
-	}
-	if pinned, is := named.(reference.Digested); is {
-		image.Digest = pinned.Digest().String()
-	}
-	return image, nil
-}
-
-// canonical gives a registry one name, so that another spelling escapes no rule.
-func canonical(repository string) string {
-	host, path, _ := strings.Cut(repository, "/")
-	host, port, _ := strings.Cut(strings.ToLower(host), ":")
-	if port = strings.TrimLeft(port, "0"); port != "" && port != "443" {
-		host += ":" + port
-	}
-	if host == "index.docker.io" || host == "registry-1.docker.io" {
-		host = "docker.io"
-	}
-	if host == "docker.io" && !strings.ContainsAny(path, "/*") {
-		path = "library/" + path
-	}
-	return host + "/" + path
-}
+// Image is what patterns match.
+type Image = registry.Image
 
 // Patterns match images.
 type Patterns []pattern
@@ -72,9 +35,9 @@ func ParsePatterns(texts []string) (Patterns, error) {
 		case whole == "*" || whole == "**":
 			whole = "**"
 		case strings.ContainsAny(host, ".:*") || host == "localhost":
-			whole = canonical(whole)
+			whole = registry.Canonical(whole)
 		default:
-			whole = canonical("docker.io/" + whole)
+			whole = registry.Canonical("docker.io/" + whole)
 		}
 		expression := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]*`).Replace(regexp.QuoteMeta(whole))
 		patterns = append(patterns, pattern{regexp.MustCompile("^" + expression + "$"), parts[3]})

@@ -1,7 +1,6 @@
-package proxy
+package site
 
 import (
-	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -13,10 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"atrium.dev/atrium/internal/identity"
-	"atrium.dev/atrium/internal/workspace"
 )
 
-// standardHeaders reach every workspace. A list of what passes, unlike one of what
+// standardHeaders reach every site. A list of what passes, unlike one of what
 // does not, also drops the identity headers of proxies that nobody thought of.
 var standardHeaders = sets.New(
 	"Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Pragma", "User-Agent", "Origin", "Referer", "Service-Worker", "Last-Event-Id",
@@ -24,14 +22,19 @@ var standardHeaders = sets.New(
 	"Range", "If-Range", "If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since",
 	"Connection", "Upgrade", "Te", "Sec-Websocket-Key", "Sec-Websocket-Version", "Sec-Websocket-Protocol", "Sec-Websocket-Extensions",
 	"Sec-Fetch-Dest", "Sec-Fetch-Mode", "Sec-Fetch-Site", "X-Requested-With", "X-Xsrftoken", "X-Xsrf-Token", "X-Csrf-Token",
+	"Access-Control-Request-Method", "Access-Control-Request-Headers", "Traceparent", "Tracestate", "X-Request-Id",
 )
 
-func newTransport() http.RoundTripper {
+// NewTransport returns one for reaching pods.
+func NewTransport() http.RoundTripper {
 	return &http.Transport{
 		DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext, DisableCompression: true,
 		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: 256 << 10,
 	}
 }
+
+// Buffers serves every proxy.
+var Buffers httputil.BufferPool = &bufferPool{}
 
 type bufferPool struct{ pool sync.Pool }
 
@@ -44,32 +47,24 @@ func (b *bufferPool) Get() []byte {
 
 func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[32 << 10]byte)(buffer)) }
 
-func (p *Proxy) forwarder(target workspace.Target) http.Handler {
-	return &httputil.ReverseProxy{
-		Transport: p.transport, BufferPool: &p.buffers, ModifyResponse: confine, ErrorLog: slog.NewLogLogger(p.Log.Handler(), slog.LevelDebug),
-		Rewrite: func(forward *httputil.ProxyRequest) {
-			out := forward.Out
-			out.URL.Scheme, out.URL.Host, out.URL.RawQuery = "http", target.Address, forward.In.URL.RawQuery
-			for name := range out.Header {
-				if !standardHeaders.Has(name) && !allowedHeader(target.Class.Headers, name) {
-					delete(out.Header, name)
-				}
-			}
-			for _, cookie := range forward.In.Cookies() {
-				if allowedCookie(target.Class.Cookies, cookie.Name) {
-					out.AddCookie(cookie)
-				}
-			}
-			out.Header["X-Forwarded-Proto"] = []string{p.Workspaces.Console.Scheme}
-			target.Prove(out)
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
-			http.Error(w, "the workspace does not answer", http.StatusBadGateway)
-		},
+// Filter leaves a forwarded request the standard headers, and the headers and cookies named.
+func (s *Sites) Filter(forward *httputil.ProxyRequest, headers, cookies []string) {
+	out := forward.Out
+	out.URL.Scheme, out.URL.RawQuery = "http", forward.In.URL.RawQuery
+	for name := range out.Header {
+		if !standardHeaders.Has(name) && !allowedHeader(headers, name) {
+			delete(out.Header, name)
+		}
 	}
+	for _, cookie := range forward.In.Cookies() {
+		if allowedCookie(cookies, cookie.Name) {
+			out.AddCookie(cookie)
+		}
+	}
+	out.Header["X-Forwarded-Proto"] = []string{s.Console.Scheme}
 }
 
-// allowedHeader never passes those that carry Atrium's credentials, whatever a class says.
+// allowedHeader never passes those that carry Atrium's credentials, whatever the list says.
 func allowedHeader(allowed []string, name string) bool {
 	return name != "Authorization" && name != "Cookie" && name != identity.ProxySecretHeader &&
 		slices.ContainsFunc(allowed, func(each string) bool { return strings.EqualFold(each, name) })
@@ -86,8 +81,8 @@ func allowedCookie(allowed []string, name string) bool {
 	})
 }
 
-// confine keeps an answer's effects to the workspace's own origin.
-func confine(response *http.Response) error {
+// Confine keeps an answer's effects to the site's own origin.
+func Confine(response *http.Response) error {
 	header := response.Header
 	delete(header, "Clear-Site-Data")
 	header["Content-Security-Policy"] = append(header["Content-Security-Policy"], "frame-ancestors 'self'")

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package chart
+
+import "errors"
+
+func limitSelf() error { return errors.ErrUnsupported }

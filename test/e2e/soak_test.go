@@ -1,0 +1,226 @@
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atrium.dev/atrium/api/v1alpha1"
+	"atrium.dev/atrium/internal/client"
+	"atrium.dev/atrium/internal/database/databasetest"
+	"atrium.dev/atrium/internal/pipeline/catalog"
+	"atrium.dev/atrium/internal/pipeline/runapi"
+	"atrium.dev/atrium/internal/pipeline/runs"
+	"atrium.dev/atrium/internal/pipeline/value"
+	"atrium.dev/atrium/test/fixtures"
+	"atrium.dev/atrium/test/peer"
+	"atrium.dev/atrium/test/platform"
+)
+
+func setting(name string, usual int) int {
+	given, _ := strconv.Atoi(os.Getenv(name))
+	return cmp.Or(given, usual)
+}
+
+// soak is the work, and what must have come of it.
+type soak struct {
+	*apart
+	tenants []string
+	// ledger is a folder in which each task notes every start.
+	ledger string
+
+	mutex sync.Mutex
+	// accepted has each run's text, by its ID.
+	accepted map[string]string
+}
+
+func (s *soak) submit(ctx context.Context, tenant, text string) {
+	note := func(step int) string { return fmt.Sprintf(`echo started >> "%s/$1.%d"; sleep 0.3; `, s.ledger, step) }
+	spec := fixtures.Shell(note(0)+`echo "$1" > "$3"`, note(1)+`cat "$4" "$4" > "$3"; printf %s "$1" > "$2"; case "$1" in *failing) exit 3; esac`)
+	var run runapi.Run
+	submission := runapi.Submission{File: runapi.File{Content: spec}, Options: catalog.Options{Parameters: map[string]value.Value{"text": value.String(text)}}}
+	if s.Admin.Call(ctx, "POST", client.Path("/tenants/%s/runs", tenant), submission, &run) == nil {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		s.accepted[run.ID] = text
+	}
+}
+
+// work goes on until ctx ends. What the server cannot take just then is dropped.
+func (s *soak) work(ctx context.Context, random *rand.Rand, homes []v1alpha1.Workspace) {
+	for n := 0; ctx.Err() == nil; n++ {
+		switch tenant := s.tenants[random.IntN(len(s.tenants))]; random.IntN(10) {
+		case 0:
+			home := homes[random.IntN(len(homes))]
+			_ = s.Admin.Call(ctx, "PATCH", client.WorkspacePath(&home), map[string]bool{"stopped": random.IntN(2) == 0}, nil)
+		case 1:
+			config := &corev1.ConfigMap{Data: map[string]string{"VERSION": fmt.Sprint(n), "FAIL_EVERY": fmt.Sprint(2 * random.IntN(2))}}
+			config.Namespace, config.Name = homes[random.IntN(len(homes))].Namespace, "app-candidate"
+			_ = s.Kubernetes.Update(ctx, config)
+		case 2:
+			s.submit(ctx, tenant, fmt.Sprint(n, "-failing"))
+		default:
+			s.submit(ctx, tenant, fmt.Sprint(n))
+		}
+		time.Sleep(time.Duration(random.IntN(700)) * time.Millisecond)
+	}
+}
+
+func (s *soak) checkRuns(t *testing.T) {
+	for id, text := range s.accepted {
+		run := s.Admin.Await(t, id)
+		if strings.HasSuffix(text, "failing") {
+			equal(t, text+": "+run.Message, []any{run.State, taskOf(run, "step-1").ExitCode}, []any{runs.Failed, 3})
+		} else {
+			equal(t, "the output", succeeded(t, run).Outputs["out"].Text(), text)
+			equal(t, "the artifact", s.Admin.Request(t, "GET", "/api/v1/artifacts/"+run.Artifacts["data"][0].ID+"/content", "").Body, text+"\n"+text+"\n")
+		}
+	}
+	notes, err := os.ReadDir(s.ledger)
+	if must(t, err); len(notes) < 2*len(s.accepted) {
+		t.Fatalf("%d tasks for %d runs", len(notes), len(s.accepted))
+	}
+	for _, note := range notes {
+		content, _ := os.ReadFile(filepath.Join(s.ledger, note.Name()))
+		equal(t, "the starts of "+note.Name(), string(content), "started\n")
+	}
+}
+
+// checkReleases waits for every Experiment, and counts their outcomes.
+func (s *soak) checkReleases(t *testing.T, tenant string, outcomes map[v1alpha1.Outcome]int) {
+	var experiments v1alpha1.ExperimentList
+	platform.Eventually(t, func() error {
+		must(t, s.Kubernetes.List(t.Context(), &experiments, kubeclient.InNamespace(tenant)))
+		open := slices.IndexFunc(experiments.Items, func(e v1alpha1.Experiment) bool { return e.Status.Stage != v1alpha1.StageCompleted })
+		return holds(open < 0, "%+v", experiments.Items[max(open, 0)].Status.Message)
+	})
+	for _, e := range experiments.Items {
+		outcomes[e.Status.Outcome]++
+	}
+	route, baseline := &v1alpha1.ReleaseRoute{}, &appsv1.Deployment{}
+	exists(t, &s.Platform, tenant, "app", route)
+	equal(t, "the split", route.Spec.Backends, []v1alpha1.RouteBackend{{Deployment: "app", Weight: 100}})
+	equal(t, "a copy is left", exists(t, &s.Platform, tenant, "app-candidate-trial", &appsv1.Deployment{}), false)
+	config := &corev1.ConfigMap{}
+	exists(t, &s.Platform, tenant, "app", baseline)
+	if exists(t, &s.Platform, tenant, baseline.Spec.Template.Spec.Containers[0].EnvFrom[0].ConfigMapRef.Name, config); config.Data["FAIL_EVERY"] == "2" {
+		t.Error("a bad version was promoted")
+	}
+}
+
+func (s *soak) goroutines(t *testing.T) int {
+	count, err := strconv.Atoi(regexp.MustCompile(`\ngo_goroutines (\d+)`).FindStringSubmatch(s.Admin.Request(t, "GET", "/metrics", "").Body)[1])
+	must(t, err)
+	return count
+}
+
+// ATRIUM_TEST_SOAK_KILLS makes it long, and ATRIUM_TEST_SOAK_SEED different.
+func TestSoak(t *testing.T) {
+	onlyOnUp(t)
+	t.Parallel()
+	kills, seed := setting("ATRIUM_TEST_SOAK_KILLS", 6), uint64(setting("ATRIUM_TEST_SOAK_SEED", 1))
+	s := &soak{apart: startApart(t, t.TempDir()), ledger: t.TempDir(), accepted: map[string]string{}}
+	var tenants string
+	for i := range 20 {
+		s.tenants, tenants = append(s.tenants, fmt.Sprint("t", i)), tenants+fmt.Sprintf("---\n{apiVersion: atrium.dev/v1alpha1, kind: Tenant, metadata: {name: t%d}, spec: {}}\n", i)
+	}
+	s.Admin.Apply(t, tenants)
+	class := s.NewClass(t, serverProgram, "")
+	var homes []v1alpha1.Workspace
+	for _, tenant := range s.tenants[:3] {
+		home := onWorkspace(t, s.Admin, "create", "--class", class, "-n", tenant)
+		writeFile(t, s.Admin, home, "kept in "+tenant)
+		homes = append(homes, home)
+		s.Admin.Apply(t, deployment("app", 1)+deployment("app-candidate", 0)+"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: app-candidate}}\n"+
+			candidate(quickly+"load: {perSecond: 50, path: /env/VERSION}", "preempt: "+fmt.Sprint(tenant != "t0")), "-n", tenant)
+	}
+
+	working, stop := context.WithCancel(t.Context())
+	var worker sync.WaitGroup
+	worker.Go(func() { s.work(working, rand.New(rand.NewPCG(seed, 1)), homes) })
+	for random, killed := rand.New(rand.NewPCG(seed, 2)), 0; killed < kills; killed++ {
+		time.Sleep(time.Duration(random.IntN(4000)) * time.Millisecond)
+		if s.kill(); killed%5 == 2 { // Some die while they start.
+			s.launch(t)
+			time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
+			s.kill()
+		}
+		s.start(t)
+	}
+	stop()
+	worker.Wait()
+	s.checkRuns(t)
+	outcomes := map[v1alpha1.Outcome]int{}
+	for _, home := range homes {
+		s.checkReleases(t, home.Namespace, outcomes)
+		equal(t, "the home", readFile(t, s.Admin, onWorkspace(t, s.Admin, "start", "-n", home.Namespace)), "kept in "+home.Namespace)
+	}
+	equal(t, "Experiments that broke", outcomes[v1alpha1.OutcomeFailed], 0)
+	t.Logf("%d kills, %d accepted runs, Experiments: %v", kills, len(s.accepted), outcomes)
+
+	// One more round of the same work must leave the last server as it found it.
+	before := s.goroutines(t)
+	for i := range 40 {
+		s.submit(t.Context(), s.tenants[i%20], fmt.Sprint("last-", i))
+	}
+	s.checkRuns(t)
+	platform.Eventually(t, func() error {
+		var pods corev1.PodList
+		must(t, s.Kubernetes.List(t.Context(), &pods))
+		processes, err := procfs.AllProcs()
+		must(t, err)
+		tasks := slices.ContainsFunc(processes, func(p procfs.Proc) bool { line, _ := p.CmdLine(); return strings.Contains(fmt.Sprint(line), s.ledger) })
+		now := s.goroutines(t)
+		return holds(len(pods.Items) == 2*len(homes) && !tasks && now < before+20, "%d pods, tasks' processes: %t, %d goroutines after %d", len(pods.Items), tasks, now, before)
+	})
+}
+
+func TestFullDisk(t *testing.T) {
+	onlyOnUp(t)
+	t.Parallel()
+	disk := t.TempDir()
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=16m"); err != nil {
+		peer.Missing(t, "a small disk cannot be mounted, which takes root: %v", err)
+	}
+	t.Cleanup(func() { must(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	server := startApart(t, disk)
+	user := server.NewTenant(t).Editor
+	pipeline, gate := fixtures.Shell(`until [ -e "${1:-/}" ]; do sleep 0.1; done; echo model > "$3"`), filepath.Join(t.TempDir(), "gate")
+	before, during := succeeded(t, user.Finish(t, pipeline)), user.Start(t, pipeline, "-p", "text="+gate)
+	awaitTask(t, user, during.ID, "step-0", "RUNNING", "")
+
+	filler := filepath.Join(disk, "filler")
+	contains(t, os.WriteFile(filler, make([]byte, 16<<20), 0o600), "no space")
+	user.Fails(t, "is full", "artifact", "upload", platform.File(t, "data", strings.Repeat("x", 1<<20)))
+	user.Fails(t, "is full", "run", "submit", platform.File(t, "p.json", pipeline), "-p", "text="+strings.Repeat("x", 100_000))
+	must(t, os.WriteFile(gate, nil, 0o600))
+	time.Sleep(2 * time.Second) // The task ends, and cannot hand in its output.
+	equal(t, "reading meanwhile", user.Run(t, "run", "artifacts", before.ID, "data", "--download", "-"), "model\n")
+
+	server.kill()
+	must(t, os.Remove(filler))
+	server.start(t)
+	for _, run := range []runapi.Run{before, succeeded(t, user.Await(t, during.ID)), succeeded(t, user.Finish(t, pipeline))} {
+		equal(t, "the artifact", user.Run(t, "run", "artifacts", run.ID, "data", "--download", "-"), "model\n")
+	}
+	equal(t, "the runs and uploads", []any{len(platform.JSON[[]runapi.Run](t, user, "run", "list")), user.Run(t, "artifact", "list", "-o", "json")}, []any{3, "[]\n"})
+	var verdict string
+	must(t, databasetest.Open(t, filepath.Join(disk, "atrium.db")).QueryRow(t.Context(), "SELECT * FROM pragma_integrity_check").Scan(&verdict))
+	equal(t, "SQLite's own check", verdict, "ok")
+}
