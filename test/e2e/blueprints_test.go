@@ -192,8 +192,8 @@ func TestAManagementClusterInstallsAtrium(t *testing.T) {
 	manager.Admin.Apply(t, blueprintOf("prod", repository, "adopt: true, "+storeKubeconfig(t, manager, "prod", content)))
 	awaitBlueprint(t, manager, "prod", "Applied", "")
 
-	repositoryName, digest, _ := strings.Cut(cluster.Image, "@")
-	next := strings.TrimSuffix(repositoryName, "latest") + "next@" + digest
+	_, digest, _ := strings.Cut(cluster.Image, "@")
+	next := cluster.Registry + "/atrium:next@" + digest
 	offline.Run(t, "blueprint", "set", dir, "image="+next)
 	upgrade := repository.Commit(t, "", nil)
 	awaitBlueprint(t, manager, "prod", "Applied", upgrade[:12])
