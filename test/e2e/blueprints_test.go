@@ -209,7 +209,7 @@ func TestAManagementClusterInstallsAtrium(t *testing.T) {
 	awaitObject(t, atrium.Kubernetes, "", role.Name, role, func(*rbacv1.ClusterRole) bool { return true })
 
 	offline.Run(t, "blueprint", "set", dir, "image="+cluster.Image)
-	editFile(t, dir+"/instance/kustomization.yaml", "resources:", "patches: [{target: {kind: Service}, patch: '[{op: add, path: /spec/type, value: Wrong}]'}]\nresources:")
+	editFile(t, dir+"/instance/kustomization.yaml", "resources:", "patches: [{target: {kind: Service}, patch: '- {op: add, path: /spec/type, value: Wrong}'}]\nresources:")
 	repository.Commit(t, "", nil)
 	equal(t, "the applied commit", awaitBlueprint(t, manager, "prod", "Refused", `Unsupported value: "Wrong"`).Status.AppliedCommit, upgrade)
 	equal(t, "the image", image(), next)
