@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -27,7 +28,7 @@ var (
 	providerKey  = flag.String("provider-key", "", "the image, signed by a cosign key, that the other provider admits")
 )
 
-// ratifyRate stands in without a peer: Ratify 1.4.4 reached it on the machine of docs/performance.md.
+// ratifyRate stands in without a peer: Ratify 1.4.4 has reached it on 2 cores.
 const ratifyRate = 7000
 
 func providerRequest(key string) string {
@@ -61,6 +62,20 @@ func (l load) mustAdmit(t platform.T) {
 	}
 }
 
+// startRatify returns the address of one that trusts the key, and caches its verdicts.
+func startRatify(t platform.T, key images.Key) string {
+	const signature = "application/vnd.dev.cosign.artifact.sig.v1+json"
+	config := platform.File(t, "config.json", fmt.Sprintf(`{
+		"store": {"version": "1.0.0", "plugins": [{"name": "oras", "cosignEnabled": true, "useHttp": true, "localCachePath": %q}]},
+		"policy": {"version": "1.0.0", "plugin": {"name": "configPolicy", "artifactVerificationPolicies": {%[2]q: "any"}}},
+		"verifier": {"version": "1.0.0", "plugins": [{"name": "cosign", "artifactTypes": %[2]q, "key": %[3]q}]}}`,
+		t.TempDir(), signature, platform.File(t, "cosign.pub", key.Public)))
+	address := platform.FreeAddress(t)
+	// It logs every verdict, unless RATIFY_LOG_LEVEL says otherwise.
+	platform.StartPeer(t, address, "sh", "-c", `exec ratify "$@" >/dev/null 2>&1`, "sh", "serve", "--config", config, "--http", address, "--cache-enabled", "--cache-ttl", "10m")
+	return address
+}
+
 func verification(t platform.T) []figure {
 	atrium, address, settings := platform.UpWithProvider(t)
 	registry, hanging, key := images.NewRegistry(t, "127.0.0.1", false), images.NewRegistry(t, "127.0.0.1", false), images.NewKey(t)
@@ -84,8 +99,12 @@ func verification(t platform.T) []figure {
 	loads, peer := []load{asking(tenant, image.Digest.String())}, outcome{perSecond: ratifyRate}
 	if other, err := url.Parse(*providerPeer); err == nil && other.Host != "" {
 		loads = append(loads, plainLoad(other.Host, providerRequest(*providerKey)))
-		loads[1].mustAdmit(t)
+	} else if _, err := exec.LookPath("ratify"); err == nil {
+		loads = append(loads, plainLoad(startRatify(t, key), providerRequest(image.Digest.String())))
+	} else {
+		note("ratify is not on PATH, so its rate is taken to be %d a second", ratifyRate)
 	}
+	loads[len(loads)-1].mustAdmit(t)
 	outcomes := compare(t, loads...)
 	if len(outcomes) > 1 {
 		peer = outcomes[1]

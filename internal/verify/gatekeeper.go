@@ -3,6 +3,8 @@ package verify
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -62,46 +64,76 @@ type checkReport struct {
 // Provider answers Gatekeeper on Ratify's paths. It believes the namespace in
 // each key, so its listener must demand Gatekeeper's certificate.
 func (s *Service) Provider() http.Handler {
-	routes := http.NewServeMux()
-	routes.Handle("POST /ratify/gatekeeper/v1/verify", provide(verifyPatience, s.verifyKey))
-	routes.Handle("POST /ratify/gatekeeper/v1/mutate", provide(mutatePatience, s.mutateKey))
+	routes, recent := http.NewServeMux(), newRepeats(s)
+	routes.Handle("POST /ratify/gatekeeper/v1/verify", provide(func(ctx context.Context, body []byte) ([]byte, error) {
+		return recent.answer(body, func(keys []string) providerReply { return replyTo(ctx, verifyPatience, keys, s.verifyKey) })
+	}))
+	routes.Handle("POST /ratify/gatekeeper/v1/mutate", provide(func(ctx context.Context, body []byte) ([]byte, error) {
+		keys, err := keysIn(body)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(replyTo(ctx, mutatePatience, keys, s.mutateKey))
+	}))
 	return routes
 }
 
-func provide(patience time.Duration, answer func(ctx context.Context, namespace, image string) (any, error)) http.HandlerFunc {
+func provide(answer func(ctx context.Context, body []byte) ([]byte, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
-		defer cancel()
-		var body struct {
-			Request struct {
-				Keys []string `json:"keys"`
-			} `json:"request"`
-		}
-		reply := providerReply{APIVersion: "externaldata.gatekeeper.sh/v1beta1", Kind: "ProviderResponse"}
 		w.Header().Set("Content-Type", "application/json")
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestSize)).Decode(&body); err != nil || len(body.Request.Keys) > maxKeys {
-			body.Request.Keys, reply.Response.SystemError = nil, "the body must be a ProviderRequest of at most 1,000 keys and 1 MiB"
+		content, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
+		if err == nil {
+			content, err = answer(r.Context(), content)
+		}
+		if err != nil {
+			refusal := emptyReply()
+			refusal.Response.SystemError = "the body must be a ProviderRequest of at most 1,000 keys and 1 MiB"
+			content, _ = json.Marshal(refusal) // It holds only text.
 			w.WriteHeader(http.StatusBadRequest)
 		}
-		keys := body.Request.Keys
-		values, failures := make([]any, len(keys)), make([]error, len(keys))
-		sideBySide(len(keys), func(at int) {
-			namespace, image := splitKey(keys[at])
-			values[at], failures[at] = answer(ctx, namespace, image)
-		})
-		reply.Response.Idempotent, reply.Response.Items = true, []providerItem{}
-		for at, err := range failures {
-			switch kind := fault.KindOf(err); {
-			case err == nil:
-				reply.Response.Items = append(reply.Response.Items, providerItem{Key: keys[at], Value: values[at]})
-			case kind == fault.KindUnavailable || kind == fault.KindRateLimited: // Gatekeeper would cache an item's error for minutes.
-				reply.Response.SystemError = err.Error()
-			default:
-				reply.Response.Items = append(reply.Response.Items, providerItem{Key: keys[at], Error: err.Error()})
-			}
-		}
-		_ = json.NewEncoder(w).Encode(reply) // Gatekeeper has gone.
+		_, _ = w.Write(content) // Gatekeeper has gone.
 	}
+}
+
+func keysIn(body []byte) ([]string, error) {
+	var parsed struct {
+		Request struct {
+			Keys []string `json:"keys"`
+		} `json:"request"`
+	}
+	err := json.Unmarshal(body, &parsed)
+	if len(parsed.Request.Keys) > maxKeys {
+		return nil, errors.New("too many keys")
+	}
+	return parsed.Request.Keys, err
+}
+
+func emptyReply() providerReply {
+	reply := providerReply{APIVersion: "externaldata.gatekeeper.sh/v1beta1", Kind: "ProviderResponse"}
+	reply.Response.Idempotent, reply.Response.Items = true, []providerItem{}
+	return reply
+}
+
+func replyTo(ctx context.Context, patience time.Duration, keys []string, answer func(ctx context.Context, namespace, image string) (any, error)) providerReply {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	values, failures := make([]any, len(keys)), make([]error, len(keys))
+	sideBySide(len(keys), func(at int) {
+		namespace, image := splitKey(keys[at])
+		values[at], failures[at] = answer(ctx, namespace, image)
+	})
+	reply := emptyReply()
+	for at, err := range failures {
+		switch kind := fault.KindOf(err); {
+		case err == nil:
+			reply.Response.Items = append(reply.Response.Items, providerItem{Key: keys[at], Value: values[at]})
+		case kind == fault.KindUnavailable || kind == fault.KindRateLimited: // Gatekeeper would cache an item's error for minutes.
+			reply.Response.SystemError = err.Error()
+		default:
+			reply.Response.Items = append(reply.Response.Items, providerItem{Key: keys[at], Error: err.Error()})
+		}
+	}
+	return reply
 }
 
 // splitKey tells [namespace]image from an image on [::1].

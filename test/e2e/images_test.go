@@ -286,10 +286,19 @@ func TestGatekeeperProvider(t *testing.T) {
 	must(t, ask("mutate", good.Tag, good.Digest.String()))
 	equal(t, "the mutation", reply.Response.Items, []item{{Key: good.Tag, Value: good.Tag + "@" + good.Digest.DigestStr()}, {Key: good.Digest.String(), Value: good.Digest.String()}})
 	equal(t, "idempotent", reply.Response.Idempotent, true)
+	// A repeated question gets the same answer only while the policy stands.
+	admitted := func() any {
+		must(t, ask("verify", prefix+good.Digest.String()))
+		return reply.Response.Items[0].Value.(map[string]any)["isSuccess"]
+	}
+	equal(t, "the first answer and its repeat", []any{admitted(), admitted()}, []any{true, true})
+	contains(t, own.Admin.Request(t, "GET", "/metrics", "").Body, fmt.Sprintf(`atrium_image_decisions_total{tenant=%q,verdict=%q} 3`, tenant.Name, verify.Admitted),
+		fmt.Sprintf(`atrium_image_decisions_total{tenant=%q,verdict=%q} 1`, tenant.Name, verify.Denied))
+	tenant.Admin.Apply(t, keyPolicy(images.NewKey(t).Public))
+	equal(t, "the answer under another key", admitted(), false)
 	if settings.Certificates = nil; ask("verify", prefix+good.Tag) == nil {
 		t.Fatal("a caller with no certificate is answered")
 	}
-	contains(t, own.Admin.Request(t, "GET", "/metrics", "").Body, fmt.Sprintf(`atrium_image_decisions_total{tenant=%q,verdict=%q} 1`, tenant.Name, verify.Denied))
 	contains(t, own.Log(t), `"verdict":"admitted"`)
 	own.InstallDefinitions(t, "gatekeeper")
 	providers, _, _ := strings.Cut(own.Admin.Run(t, "policy", "gatekeeper"), "apiVersion: templates.")

@@ -101,6 +101,9 @@ func checkStored(t *testing.T, up *platform.Local, withVolumes bool) {
 	}
 }
 
+// keepOldAudit keeps a fixture's audit trail, however old the fixture grows.
+const keepOldAudit = "ATRIUM_AUDIT_RETENTION=876000h"
+
 func TestWhatEarlierVersionsStoredOpens(t *testing.T) {
 	onlyOnUp(t)
 	t.Parallel()
@@ -111,7 +114,7 @@ func TestWhatEarlierVersionsStoredOpens(t *testing.T) {
 	for _, file := range files {
 		open := func(t *testing.T, top string, settings ...string) {
 			up := platform.NewLocal(t)
-			up.Dir, up.Env = filepath.Join(top, "data"), settings
+			up.Dir, up.Env = filepath.Join(top, "data"), append(settings, keepOldAudit)
 			up.Start(t)
 			checkStored(t, up, true)
 			up.Stop(syscall.SIGINT)
@@ -127,7 +130,9 @@ func TestWhatEarlierVersionsStoredOpens(t *testing.T) {
 			open(t, top, "ATRIUM_DATABASE_URL="+location)
 		})
 		t.Run("a backup and a blueprint", func(t *testing.T) {
-			top, up := unpackStored(t, file), platform.Up(t)
+			top, up := unpackStored(t, file), platform.NewLocal(t)
+			up.Env = []string{keepOldAudit}
+			up.Start(t)
 			up.Admin.Run(t, "restore", filepath.Join(top, "backup.tar.gz"))
 			up.Stop(syscall.SIGINT)
 			up.Start(t)
