@@ -87,7 +87,7 @@ func chartsOf(e *v1alpha1.Experiment) []lineChart {
 		label := func(mean float64) string { return fmt.Sprintf("%.3g", mean*float64(max(1, plan.Reward.Max))) }
 		charts = append(charts, plot("Mean reward so far", history, 0, 0, label, perVersion(func(p experiment.Point, i int) float64 { return p.Totals[i].Reward })...))
 	}
-	return slices.Concat(charts, []lineChart{plot("Evidence, of what a verdict needs", history, 1, 1.5, percent,
+	return slices.Concat(charts, []lineChart{plot("Evidence for a verdict", history, 1, 1.5, percent,
 		series{"for", 4, func(p experiment.Point) float64 { return p.For / math.Log(plan.Rules.NeededFor()) }},
 		series{"against", 6, func(p experiment.Point) float64 { return p.Against / math.Log(plan.Rules.NeededAgainst()) }})})
 }

@@ -178,7 +178,7 @@ func (s Set) ready(ctx context.Context, step *Step) (string, error) {
 	}
 	live, err := s.get(ctx, step.Ref, step.versions()...)
 	if err != nil {
-		return err.Error(), ctx.Err() //nolint:nilerr // An upgrade can make the cluster blink.
+		return err.Error(), ctx.Err() // An upgrade can make the cluster blink.
 	} else if live == nil {
 		return "it has gone", nil
 	}

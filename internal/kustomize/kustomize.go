@@ -94,7 +94,7 @@ func (s *fileSystem) ReadFile(name string) ([]byte, error) {
 	}
 	text, err := yamlfile.Text(name, data)
 	if err != nil && !isKustomization {
-		return data, nil //nolint:nilerr // A generator may read any bytes.
+		return data, nil // A generator may read any bytes.
 	} else if err = cmp.Or(err, s.inspect(name, string(text), isKustomization)); err != nil {
 		s.refusal = cmp.Or(s.refusal, err)
 		return nil, err

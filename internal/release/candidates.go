@@ -41,11 +41,11 @@ func (c *Controllers) reconcileCandidate(ctx context.Context, request reconcile.
 	err := c.Cluster.Get(ctx, request.NamespacedName, candidate)
 	_, exists := c.Tenants.Named(request.Namespace)
 	switch {
-	case client.IgnoreNotFound(err) != nil:
-		return reconcile.Result{}, err
-	case err != nil || candidate.DeletionTimestamp != nil:
+	case apierrors.IsNotFound(err) || candidate.DeletionTimestamp != nil:
 		c.watches.set(c.AsTenant, request, nil)
 		return reconcile.Result{}, nil
+	case err != nil:
+		return reconcile.Result{}, err
 	case !exists || metav1.HasAnnotation(candidate.ObjectMeta, v1alpha1.RestoringAnnotation):
 		c.watches.set(c.AsTenant, request, nil)
 		return reconcile.Result{RequeueAfter: time.Minute}, nil
@@ -98,6 +98,9 @@ func (c *Controllers) follow(ctx context.Context, request reconcile.Request, can
 	spec, status := candidate.Spec, &candidate.Status
 	spec.Preempt = false
 	fingerprint := workload.Hash(versions, spec, candidate.Annotations[v1alpha1.RetryAnnotation])
+	if slices.Contains(versions, absent) {
+		fingerprint = absent + "-" + fingerprint
+	}
 	var made v1alpha1.ExperimentList
 	if err := c.AsTenant.List(ctx, &made, client.InNamespace(candidate.Namespace), client.MatchingLabels{v1alpha1.CandidateLabel: candidate.Name}); err != nil {
 		return kube.Explain(err)
@@ -158,7 +161,9 @@ func (c *Controllers) retire(ctx context.Context, candidate *v1alpha1.Candidate,
 			e.OwnerReferences = []metav1.OwnerReference{ownerReference(candidate)}
 		}
 		ended, told := e.Status.Stage == v1alpha1.StageCompleted, e.Annotations[v1alpha1.CommandAnnotation]
-		if !current && !ended && told != "abort" && (candidate.Spec.Preempt || e.Status.StartTime == nil) {
+		// One that waited for an absent version may have seen it first. To let it go on would test that version twice.
+		untested := e.Status.StartTime == nil || strings.HasPrefix(e.Annotations[fingerprintAnnotation], absent)
+		if !current && !ended && told != "abort" && (candidate.Spec.Preempt || untested) {
 			metav1.SetMetaDataAnnotation(&e.ObjectMeta, v1alpha1.CommandAnnotation, "preempt")
 		}
 		var err error

@@ -139,3 +139,12 @@ func (b browser) look(name string) {
 		}
 	}
 }
+
+func signedInBrowser(t *testing.T, user platform.User) browser {
+	t.Helper()
+	b := newBrowser(t)
+	b.open(strings.TrimSpace(user.Run(t, "console")))
+	b.press("main button", "")
+	b.sees("#user", user.Name)
+	return b
+}

@@ -30,7 +30,8 @@ func (g *google) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewDecoder(r.Body).Decode(&body)
 	call := r.Method + " " + r.URL.Path
 	g.requests++
-	status, answer := 200, object{}
+	var status int
+	answer := object{}
 	switch {
 	case r.Header.Get("Authorization") != "Bearer "+g.token:
 		status = 401

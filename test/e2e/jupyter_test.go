@@ -33,14 +33,7 @@ func TestJupyterLabInABrowser(t *testing.T) {
 	t.Parallel()
 	tenant := atrium.NewTenant(t)
 	class := shippedClass(t, "jupyterlab", func(spec *v1alpha1.WorkspaceClassSpec) { spec.Tenants = []string{tenant.Name} })
-	signIn := func(user platform.User) browser {
-		b := newBrowser(t)
-		b.open(strings.TrimSpace(user.Run(t, "console")))
-		b.press("main button", "")
-		b.sees("#user", user.Name)
-		return b
-	}
-	b := signIn(tenant.Editor)
+	b := signedInBrowser(t, tenant.Editor)
 	b.open(atrium.Admin.Server + "/tenants/" + tenant.Name + "/workspaces?class=" + class.Name)
 	b.sees(".empty", "no workspace yet")
 	b.fill("[name=name]", "Übung 1")
@@ -77,7 +70,7 @@ func TestJupyterLabInABrowser(t *testing.T) {
 	b.look("workspace-starting")
 	b.sees(".jp-OutputArea-output", "42")
 
-	other := signIn(tenant.Admin)
+	other := signedInBrowser(t, tenant.Admin)
 	other.open(w.Status.URL)
 	other.sees("#problem", "not shared with you")
 }

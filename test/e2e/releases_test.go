@@ -160,7 +160,7 @@ func TestCandidateUnderSteadyTraffic(t *testing.T) {
 	user.Run(t, "release", "promote", "app")
 	user.AwaitRelease(t, fourth, "Promoted", "")
 	flow.await(t, func(seen map[string]int) bool { return seen["4"] > 0 && seen["5"] > 0 })
-	contains(t, user.Request(t, "GET", "/tenants/"+tenant.Name+"/releases/"+fourth, "").Body, "Evidence, of what a verdict needs", "<polyline")
+	contains(t, user.Request(t, "GET", "/tenants/"+tenant.Name+"/releases/"+fourth, "").Body, "Evidence for a verdict", "<polyline")
 
 	must(t, atrium.Kubernetes.Delete(t.Context(), waiting.Candidate, kubeclient.PropagationPolicy("Foreground")))
 	awaitNone(t, tenant.Name, &v1alpha1.ExperimentList{})

@@ -71,7 +71,7 @@ func TestOnlyTheMarkedValueChanges(t *testing.T) {
 		{"k: [80, 443] # kpt-set: ${v}\n", "v=- 1\n- 2\n", "k: [1, 2] # kpt-set: ${v}\n"},
 		{"k: [a] # kpt-set: ${v}\n", "v=a,b", "write it as [a,b]"},
 		{"k:\n- a # kpt-set: ${v}\n- b\n", "v=c", "k:\n- c # kpt-set: ${v}\n- b\n"},
-		{"k: old # kpt-set: ${name}\n", "nmae=x", "did you mean name?"},
+		{"k: old # kpt-set: ${name}\n", "namz=x", "did you mean name?"},
 
 		{`k: AB # {"$kpt-set":"a.b"}`, "a.b=0071335", `k: "0071335" # {"$kpt-set":"a.b"}`},
 		{`k: AB # {"$kpt-set":"a.b"}`, "a.b=too-long", "maxLength"},

@@ -4,6 +4,7 @@ package chart
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func (in Input) Render() (string, error) {
 		return "", err
 	}
 	values["candidate"] = in.Candidate
-	rendered, err := engine.Engine{}.Render(loaded, top)
+	rendered, err := engine.Engine{}.RenderWithContext(context.Background(), loaded, top)
 	var documents []string
 	for _, name := range slices.Sorted(maps.Keys(rendered)) {
 		if path.Base(name) != "NOTES.txt" {
