@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -116,8 +117,11 @@ var (
 func (s *fileSystem) inspect(name, text string, isKustomization bool) (err error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); err == nil; {
 		var document map[string]any
-		if decoder.Decode(&document) != nil {
-			break // kustomize reports what is malformed.
+		if wrong := decoder.Decode(&document); wrong != nil {
+			if isKustomization && !errors.Is(wrong, io.EOF) { // kustomize would name neither the file nor the cause.
+				_, err = yamlfile.Parse(name, []byte(text))
+			}
+			break
 		}
 		if s.ownSchema = s.ownSchema || document["openapi"] != nil; isKustomization || document["apiVersion"] == "builtin" {
 			err = s.checkPaths(name, document, "")

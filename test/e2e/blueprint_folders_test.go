@@ -134,6 +134,8 @@ func TestPlainPackagesHydrate(t *testing.T) {
 		"kpt/setters.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: setters}\ndata: {name: from-config}\n", "kpt/sub/settings.yaml": settingsMap,
 	})
 	contains(t, offline.Run(t, "blueprint", "hydrate", dir+"/overlays/prod", "--stdout"), "name: prod-NAME")
+	editFile(t, dir+"/base/kustomization.yaml", "resources:", "resources:\n\t")
+	offline.Fails(t, "base/kustomization.yaml: not valid YAML", "blueprint", "hydrate", dir+"/overlays/prod")
 	offline.Run(t, "blueprint", "hydrate", dir+"/kpt")
 	hydrated := offline.Run(t, "blueprint", "hydrate", dir+"/kpt", "--stdout")
 	contains(t, hydrated, "name: from-config")
