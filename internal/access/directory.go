@@ -6,9 +6,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atrium.dev/atrium/api/v1alpha1"
 	"atrium.dev/atrium/internal/identity"
@@ -33,13 +36,19 @@ type Membership struct {
 const (
 	byKey     = "key"
 	bySubject = "subject"
+
+	catchUpInterval = 5 * time.Millisecond
+	longestCatchUp  = 3 * time.Second
 )
 
 // Directory is the tenants, as the informer last saw them.
-type Directory struct{ tenants toolscache.Indexer }
+type Directory struct {
+	tenants toolscache.Indexer
+	live    client.Reader
+}
 
 // NewDirectory indexes the Tenants of a cache that has not started yet.
-func NewDirectory(ctx context.Context, informers cache.Informers) (*Directory, error) {
+func NewDirectory(ctx context.Context, informers cache.Informers, live client.Reader) (*Directory, error) {
 	informer, err := informers.GetInformer(ctx, &v1alpha1.Tenant{})
 	if err != nil {
 		return nil, err
@@ -54,7 +63,7 @@ func NewDirectory(ctx context.Context, informers cache.Informers) (*Directory, e
 			return subjects, nil
 		},
 	})
-	return &Directory{tenants: informer.(toolscache.SharedIndexInformer).GetIndexer()}, err
+	return &Directory{tenants: informer.(toolscache.SharedIndexInformer).GetIndexer(), live: live}, err
 }
 
 func subject(user, group string) string { return user + "\n" + group }
@@ -87,6 +96,25 @@ func (d *Directory) indexed(index, value string) []any {
 func (d *Directory) Named(name string) (Tenant, bool) {
 	object, _, _ := d.tenants.GetByKey(name)
 	return only(usable(object))
+}
+
+// Current is Named for a request, whose sender may have seen a new tenant become
+// ready before the informer has. It waits, so that all later look-ups agree.
+func (d *Directory) Current(ctx context.Context, name string) (Tenant, bool) {
+	tenant, exists := d.Named(name)
+	if exists || name == "" {
+		return tenant, exists
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestCatchUp)
+	defer cancel()
+	if stored := (&v1alpha1.Tenant{}); d.live.Get(ctx, client.ObjectKey{Name: name}, stored) != nil || len(usable(stored)) == 0 {
+		return Tenant{}, false
+	}
+	err := wait.PollUntilContextCancel(ctx, catchUpInterval, true, func(context.Context) (bool, error) {
+		tenant, exists = d.Named(name)
+		return exists, nil
+	})
+	return tenant, err == nil
 }
 
 // Keyed returns the tenant with that key.

@@ -116,7 +116,7 @@ func (r *Request) noteKubernetes(info *request.RequestInfo) {
 	if info.APIGroup == v1alpha1.GroupName && info.Resource == "tenants" {
 		name = info.Name
 	}
-	tenant, exists := r.gateway.Tenants.Named(name)
+	tenant, exists := r.gateway.Tenants.Current(r.Context(), name)
 	if !exists {
 		return
 	}

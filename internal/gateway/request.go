@@ -31,7 +31,7 @@ type Request struct {
 // Authorize returns the named tenant if the user has the right there. A
 // stranger cannot tell from its error whether the tenant exists.
 func (r *Request) Authorize(name string, right access.Right) (access.Tenant, error) {
-	tenant, exists := r.gateway.Tenants.Named(name)
+	tenant, exists := r.gateway.Tenants.Current(r.Context(), name)
 	return r.authorize(tenant, exists, right, fault.Forbidden("tenant %.80q does not exist, or you are not a member of it", name))
 }
 
@@ -67,7 +67,7 @@ func (r *Request) authorize(tenant access.Tenant, exists bool, right access.Righ
 
 // May reports whether the user has a right in a tenant, to decide what to show.
 func (r *Request) May(name string, right access.Right) bool {
-	if _, exists := r.gateway.Tenants.Named(name); !exists {
+	if _, exists := r.gateway.Tenants.Current(r.Context(), name); !exists {
 		return false
 	}
 	allowed, _ := r.gateway.Rights.Allowed(r.Context(), r.User, name, right)
@@ -91,7 +91,7 @@ func (r *Request) RequireAdministrator(deed string) error {
 // DefaultTenant returns the tenant that a request means when it names none:
 // that of the credential, or else the user's only one.
 func (r *Request) DefaultTenant() (string, error) {
-	if _, exists := r.gateway.Tenants.Named(r.User.DefaultTenant); exists {
+	if _, exists := r.gateway.Tenants.Current(r.Context(), r.User.DefaultTenant); exists {
 		return r.User.DefaultTenant, nil
 	}
 	var names []string

@@ -178,7 +178,7 @@ func (s *Server) connect(ctx context.Context, cluster *rest.Config) error {
 	if s.clientset, err = kubernetes.NewForConfig(cluster); err != nil {
 		return err
 	}
-	if s.tenants, err = access.NewDirectory(ctx, s.manager.GetCache()); err != nil {
+	if s.tenants, err = access.NewDirectory(ctx, s.manager.GetCache(), s.own); err != nil {
 		return fmt.Errorf("read Tenants (is Atrium installed in this cluster?): %w", err)
 	}
 	return nil

@@ -120,7 +120,7 @@ func (s *Service) review(ctx context.Context, request admission.Request) (r revi
 		namespace: request.Namespace, via: "admission", user: kube.PersonBehind(request.UserInfo),
 		object: request.Kind.Kind + " " + cmp.Or(request.Name, r.object.Metadata.GenerateName),
 	}
-	if _, isTenant := s.Tenants.Named(request.Namespace); !isTenant {
+	if _, isTenant := s.Tenants.Current(ctx, request.Namespace); !isTenant {
 		return r, fault.Unavailable("the tenant's image policy", nil)
 	}
 	secrets := r.object.pod().ImagePullSecrets

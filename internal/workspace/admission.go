@@ -53,7 +53,7 @@ func admitClass(_ context.Context, request admission.Request) admission.Response
 	return webhook.Answer(checkClass(class))
 }
 
-func (c *Controller) complete(_ context.Context, request admission.Request) admission.Response {
+func (c *Controller) complete(ctx context.Context, request admission.Request) admission.Response {
 	w, before := &v1alpha1.Workspace{}, &v1alpha1.Workspace{}
 	err := json.Unmarshal(request.Object.Raw, w)
 	if request.Operation == admissionv1.Update {
@@ -73,14 +73,14 @@ func (c *Controller) complete(_ context.Context, request admission.Request) admi
 			spec.OwnerGroups = slices.DeleteFunc(slices.Clone(request.UserInfo.Groups), func(group string) bool { return identity.CheckName("group", group) != nil })
 		}
 		if request.Operation == admissionv1.Create {
-			return c.completeNew(request.Namespace, w)
+			return c.completeNew(ctx, request.Namespace, w)
 		}
 		return c.checkChange(w, before)
 	})
 }
 
-func (c *Controller) completeNew(tenant string, w *v1alpha1.Workspace) error {
-	if _, exists := c.Tenants.Named(tenant); !exists {
+func (c *Controller) completeNew(ctx context.Context, tenant string, w *v1alpha1.Workspace) error {
+	if _, exists := c.Tenants.Current(ctx, tenant); !exists {
 		return fault.Invalid("the namespace %s is not a tenant's", tenant)
 	}
 	for _, other := range c.ownedBy(tenant, w.Spec.Owner) {
@@ -118,7 +118,7 @@ func (c *Controller) checkChange(w, before *v1alpha1.Workspace) error {
 // guardHomes refuses a pod that mounts another person's home, and a claim that copies one.
 func (c *Controller) guardHomes(ctx context.Context, request admission.Request) admission.Response {
 	uses, err := claimsUsed(request)
-	tenant, exists := c.Tenants.Named(request.Namespace)
+	tenant, exists := c.Tenants.Current(ctx, request.Namespace)
 	if err != nil || !exists {
 		return webhook.Answer(err)
 	}
