@@ -80,7 +80,7 @@ func report(figures []figure, withTable bool) error {
 			verdict = "MISSED"
 		}
 		f.Ratio = f.Value / max(f.Limit, 1e-9)
-		text += fmt.Sprintf("%s\t%.3g %s\t%g\t%.2f\t%s\t%s\n", f.Name, f.Value, f.Unit, f.Limit, f.Ratio, verdict, f.Detail)
+		text += fmt.Sprintf("%s\t%.3g %s\t%.3g\t%.2f\t%s\t%s\n", f.Name, f.Value, f.Unit, f.Limit, f.Ratio, verdict, f.Detail)
 	}
 	if withTable {
 		if _, err := fmt.Fprintln(table, text); err != nil {
