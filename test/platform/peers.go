@@ -34,9 +34,10 @@ func QuietTraefik() []string {
 	return []string{"--global.checknewversion=false", "--global.sendanonymoususage=false", "--log.level=ERROR"}
 }
 
-// StartPeer runs a program until the benchmark ends, and waits until it listens.
+// StartPeer runs a program until the test or benchmark ends, and waits until it listens.
 func StartPeer(t T, address, program string, arguments ...string) {
-	ctx, stop := context.WithCancel(t.Context())
+	// A test's context ends before its cleanups, which may still be talking to the peer.
+	ctx, stop := context.WithCancel(context.WithoutCancel(t.Context()))
 	command := exec.CommandContext(ctx, peer.Program(t, program), arguments...)
 	command.Stderr = os.Stderr
 	Must(t, command.Start())
