@@ -99,7 +99,7 @@ func (f *traffic) await(t *testing.T, check func(seen map[string]int) bool) {
 	f.mutex.Lock()
 	clear(f.seen)
 	f.mutex.Unlock()
-	platform.Within(t, time.Minute, func() error {
+	platform.Eventually(t, func() error {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
 		return holds(check(f.seen), "the answers are %v", f.seen)
@@ -120,6 +120,13 @@ func TestCandidateUnderSteadyTraffic(t *testing.T) {
 	t.Parallel()
 	tenant := atrium.NewTenant(t)
 	user := tenant.Editor
+	defer func() {
+		var made v1alpha1.ExperimentList
+		must(t, atrium.Kubernetes.List(t.Context(), &made, kubeclient.InNamespace(tenant.Name)))
+		for _, e := range made.Items {
+			t.Log(e.Name, e.Status.Stage, e.Status.Message) // Shown if the test fails half-way.
+		}
+	}()
 	user.Apply(t, deployment("app", 1, "VERSION=1")+candidate(quickly, "preempt: true"))
 	awaitObject(t, atrium.Kubernetes, tenant.Name, "app", &appsv1.Deployment{}, func(d *appsv1.Deployment) bool { return d.Status.AvailableReplicas == 1 })
 	waiting := user.AwaitRelease(t, "app", "Waiting", "Deployment app-candidate does not exist")
